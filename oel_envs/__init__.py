@@ -1,0 +1,76 @@
+"""Environments for open-ended learning. Importing the package registers their ids."""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import gymnasium
+import pettingzoo
+
+from oel_envs.errors import InputError, LevelError, require_extra
+from oel_envs.levels import (
+    Builder,
+    Level,
+    LevelEnv,
+    LevelSpace,
+    LevelVectorEnv,
+    level_from_dict,
+    load_levels,
+    make_vec,
+    save_levels,
+)
+from oel_envs.maze import MazeLevel, MazeSpace
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from oel_envs.agents.policy import Policy
+
+__version__ = "0.1.0"
+__all__ = [
+    "Builder",
+    "InputError",
+    "Level",
+    "LevelEnv",
+    "LevelError",
+    "LevelSpace",
+    "LevelVectorEnv",
+    "MazeLevel",
+    "MazeSpace",
+    "level_from_dict",
+    "load_levels",
+    "load_policy",
+    "make_vec",
+    "paired_v0",
+    "save_levels",
+]
+
+gymnasium.register(
+    "oel/Maze-v0",
+    entry_point="oel_envs.maze.env:MazeEnv",
+    vector_entry_point="oel_envs.maze.vector:MazeVectorEnv",
+)
+gymnasium.register(
+    "oel/MazeBuilder-v0",
+    entry_point="oel_envs.levels.builder_env:BuilderEnv",
+    kwargs={"env_id": "oel/Maze-v0"},
+)
+pettingzoo.register("aec", "oel/Paired-v0", entry_point="oel_envs.paired_v0:env")
+pettingzoo.register("parallel", "oel/Paired-v0", entry_point="oel_envs.paired_v0:parallel_env")
+
+
+def load_policy(run_dir: "str | PathLike[str]", agent: str | None = None, *, seed: int | None = None) -> "Policy":
+    """Load a run's main agent, or the one named, for use on a plain `gym.make` environment.
+
+    The policy samples its actions; `seed` makes them repeatable.
+    """
+    require_extra("train")
+    from oel_envs.agents import policy
+
+    return policy.load_policy(run_dir, agent, seed=seed)
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "paired_v0":
+        return importlib.import_module("oel_envs.paired_v0")
+    raise AttributeError(f"module 'oel_envs' has no attribute {name!r}")

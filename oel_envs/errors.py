@@ -1,0 +1,65 @@
+"""The errors that bad input raises, and the checks that several modules share."""
+
+import importlib.util
+import math
+import numbers
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_EXTRA_MODULES = {"train": ("torch", "tyro", "safetensors", "tensorboardX", "tqdm", "filelock")}
+
+
+class InputError(ValueError):
+    """An argument or file is wrong. The message names the cause, and nothing was changed."""
+
+
+class LevelError(InputError):
+    """A level or level file is malformed."""
+
+
+def require_extra(extra: str) -> None:
+    """Raise an error with the install command unless the extra's packages are there."""
+    for module in _EXTRA_MODULES[extra]:
+        if importlib.util.find_spec(module) is None:
+            raise ModuleNotFoundError(
+                f"{module} is not installed; in the oel-envs folder, run: pip install '.[{extra}]'", name=module
+            )
+
+
+@contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    """For commands: report a fault of the user's input or system in one line, and exit with code 2."""
+    try:
+        yield
+    except (InputError, OSError, ModuleNotFoundError) as error:
+        print("error:", *str(error).split(), file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+def check_int(name: str, value: Any, low: int, high: float = math.inf, error: type[InputError] = InputError) -> int:
+    """Return `value` as an int, if it is a whole number from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        raise error(f"{name} must be a whole number {_range_text(low, high)}, got {value!r}")
+    return int(value)
+
+
+def check_float(
+    name: str, value: Any, low: float, high: float = math.inf, error: type[InputError] = InputError
+) -> float:
+    """Return `value` as a float, if it is a finite number from `low` to `high`."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high and abs(value) < 1e300):  # NaN fails too.
+        raise error(f"{name} must be a number {_range_text(low, high)}, got {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Raise unless `value` is one of `choices`."""
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def _range_text(low: float, high: float) -> str:
+    return f"of at least {low}" if high == math.inf else f"from {low} to {high}"

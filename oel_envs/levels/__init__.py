@@ -1,0 +1,24 @@
+"""Levels as values, the spaces that make them and the environments that play them. No domain is known here."""
+
+from oel_envs.levels.builder import Builder
+from oel_envs.levels.env import LevelEnv
+from oel_envs.levels.files import load_levels, load_named_levels, save_levels
+from oel_envs.levels.level import Level, level_from_dict
+from oel_envs.levels.making import inspect_env, make_level_env, make_vec
+from oel_envs.levels.space import LevelSpace
+from oel_envs.levels.vector import LevelVectorEnv
+
+__all__ = [
+    "Builder",
+    "Level",
+    "LevelEnv",
+    "LevelSpace",
+    "LevelVectorEnv",
+    "inspect_env",
+    "level_from_dict",
+    "load_levels",
+    "load_named_levels",
+    "make_level_env",
+    "make_vec",
+    "save_levels",
+]

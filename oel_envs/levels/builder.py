@@ -1,0 +1,67 @@
+"""The rules by which an agent builds levels, one action at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from oel_envs.levels.actions import check_actions
+from oel_envs.levels.level import Level
+
+
+class Builder(ABC):
+    """Builds a batch of levels in `n_steps` steps. The spaces describe one member of the batch.
+
+    The builder game, the `*Builder` environments and the trainers all go through these rules.
+    """
+
+    observation_space: gymnasium.Space
+    action_space: gymnasium.Space
+    n_steps: int
+    count = 0
+    steps_taken = 0
+
+    def reset(self, count: int, rng: np.random.Generator) -> Any:
+        """Start `count` blank levels, and return their observations."""
+        self.count, self.rng, self.steps_taken = count, rng, 0
+        self.clear()
+        return self.observe()
+
+    def step(self, actions: Any) -> Any:
+        """Apply one action to each level, and return the next observations."""
+        if self.done or not self.count:
+            raise gymnasium.error.ResetNeeded("no level is being built: call reset()")
+        self.apply(check_actions(self.action_space, actions, self.count))
+        self.steps_taken += 1
+        return self.observe()
+
+    @property
+    def done(self) -> bool:
+        return self.steps_taken >= self.n_steps
+
+    @abstractmethod
+    def clear(self) -> None:
+        """Make `self.count` blank levels."""
+
+    @abstractmethod
+    def apply(self, actions: np.ndarray) -> None:
+        """Carry out the valid actions of step number `self.steps_taken`."""
+
+    @abstractmethod
+    def observe(self) -> Any:
+        """The batch of observations, in new arrays."""
+
+    @abstractmethod
+    def levels(self) -> Sequence[Level | None]:
+        """The levels as they stand; `None` where what was built is no valid level."""
+
+    @abstractmethod
+    def draw(self) -> np.ndarray:
+        """An RGB picture of the batch's first level, finished or not."""
+
+
+def first_observation(batch: Any) -> Any:
+    """The first member of a batch of observations."""
+    return {key: first_observation(part) for key, part in batch.items()} if isinstance(batch, dict) else batch[0]

@@ -1,0 +1,79 @@
+"""The builder alone, as a single-agent environment."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+
+from oel_envs.errors import InputError, check_float
+from oel_envs.levels.actions import check_action
+from oel_envs.levels.builder import first_observation
+from oel_envs.levels.level import Level
+from oel_envs.levels.making import inspect_env
+from oel_envs.levels.rendering import Screen
+
+
+class BuilderEnv(gymnasium.Env):
+    """Build a level, and be paid a function of it.
+
+    ## Actions and observations
+    Those of the domain's rules, `level_space.builder(builder)`.
+    ## Rewards and episode end
+    The episode terminates after the rules' fixed number of steps. The last step pays `score(level)`, or 0 if what
+    was built is no valid level; its `info` has `level_id`, and `env.unwrapped.level` is the level or `None`.
+    ## Arguments
+    `score` defaults to the level space's `default_score`. Gymnasium deep-copies arguments, so give a function that
+    must share state with you to `set_score`. Other keywords go to the level environment `env_id`.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 10}  # noqa: RUF012
+
+    def __init__(
+        self,
+        env_id: str,
+        builder: str = "fixed",
+        score: Callable[[Any], float] | None = None,
+        render_mode: str | None = None,
+        **env_kwargs: Any,
+    ) -> None:
+        self.level_space = inspect_env(env_id, **env_kwargs).level_space
+        self.rules = self.level_space.builder(builder)
+        self.observation_space = self.rules.observation_space
+        self.action_space = self.rules.action_space
+        self.render_mode = render_mode
+        self.level: Level | None = None
+        self._screen = Screen(render_mode, self.metadata)
+        self.set_score(score)
+
+    def set_score(self, score: Callable[[Any], float] | None) -> None:
+        """Pay `score(level)` from now on. `None` restores the default."""
+        if score is not None and not callable(score):
+            raise InputError(f"score must be a function of a level, got {score!r}")
+        self._score = self.level_space.default_score if score is None else score
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.level = None
+        observation = first_observation(self.rules.reset(1, self.np_random))
+        if self.render_mode == "human":
+            self.render()
+        return observation, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation = first_observation(self.rules.step([check_action(self.action_space, action)]))
+        reward, info = 0.0, {}
+        if self.rules.done:
+            (self.level,) = self.rules.levels()
+            info["level_id"] = "" if self.level is None else self.level.id
+            if self.level is not None:
+                reward = check_float("the level's score", float(self._score(self.level)), -math.inf)
+        if self.render_mode == "human":
+            self.render()
+        return observation, reward, self.rules.done, False, info
+
+    def render(self) -> Any:
+        return self._screen.render(self.rules.draw)
+
+    def close(self) -> None:
+        self._screen.close()

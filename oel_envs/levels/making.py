@@ -1,0 +1,63 @@
+"""Making level environments and batches of them from an id."""
+
+import importlib
+from typing import Any, cast
+
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.vector import AutoresetMode
+
+from oel_envs.errors import InputError, check_int
+from oel_envs.levels.env import LevelEnv
+from oel_envs.levels.vector import LevelVectorEnv, SyncLevelVectorEnv, as_autoreset_mode
+
+
+def make_level_env(env_id: str, **kwargs: Any) -> gymnasium.Env:
+    """`gym.make`, but a wrong id, a wrong argument or an environment without levels raises `InputError`."""
+    spec = _find_spec(env_id)
+    try:
+        env = gymnasium.make(spec.id, **kwargs)
+    except TypeError as error:
+        if "keyword argument" not in str(error):
+            raise
+        raise InputError(f"{env_id}: {str(error).partition(' was raised from')[0]}") from None
+    if not isinstance(env.unwrapped, LevelEnv):
+        env.close()
+        raise InputError(f"{env_id} is not a LevelEnv, so it has no levels to choose")
+    return env
+
+
+def inspect_env(env_id: str, **kwargs: Any) -> LevelEnv:
+    """A closed environment, for reading its spaces and limits."""
+    env = make_level_env(env_id, **kwargs)
+    env.close()
+    return cast(LevelEnv, env.unwrapped)
+
+
+def make_vec(
+    id: str, num_envs: int = 1, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP, **kwargs: Any
+) -> LevelVectorEnv:
+    """A batch of any level environment: its native one if it has one, else copies stepped in turn."""
+    check_int("num_envs", num_envs, 1)
+    mode = as_autoreset_mode(autoreset_mode)
+    spec = _find_spec(id)
+    if _has_native_batch(spec):
+        return cast(LevelVectorEnv, gymnasium.make_vec(spec.id, num_envs, autoreset_mode=mode, **kwargs))
+    return SyncLevelVectorEnv([lambda: make_level_env(id, **kwargs)] * num_envs, autoreset_mode=mode)
+
+
+def _has_native_batch(spec: EnvSpec) -> bool:
+    creator: Any = spec.vector_entry_point
+    if isinstance(creator, str):
+        creator = load_env_creator(creator)
+    return isinstance(creator, type) and issubclass(creator, LevelVectorEnv) and not spec.additional_wrappers
+
+
+def _find_spec(env_id: str) -> EnvSpec:
+    module, _, name = env_id.rpartition(":")
+    try:
+        if module:
+            importlib.import_module(module)
+        return gymnasium.spec(name)
+    except (gymnasium.error.Error, ModuleNotFoundError) as error:
+        raise InputError(f"cannot make {env_id!r}: {error}") from None

@@ -1,0 +1,86 @@
+"""The space of a domain's levels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Generic, TypeVar
+
+import gymnasium
+import numpy as np
+
+from oel_envs.errors import InputError, LevelError, check_choice
+from oel_envs.levels.builder import Builder
+from oel_envs.levels.files import load_levels
+from oel_envs.levels.level import Level, level_from_dict
+
+LevelT = TypeVar("LevelT", bound=Level)
+LevelLike = Level | Mapping[str, Any] | str | PathLike[str]
+SUITES = ("validation", "test")
+
+
+class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
+    """Samples, mutates and describes levels. Methods without an `rng` use the space's own generator."""
+
+    level_type: type[LevelT]
+
+    @abstractmethod
+    def sample(self, rng: np.random.Generator | None = None) -> LevelT:  # type: ignore[override]
+        """A random level."""
+
+    @abstractmethod
+    def mutate(self, level: LevelT, rng: np.random.Generator | None = None) -> LevelT:
+        """A small random variation of `level`."""
+
+    @abstractmethod
+    def simplest(self) -> LevelT:
+        """The level that curricula start from."""
+
+    @abstractmethod
+    def describe(self, level: LevelT) -> dict[str, float]:
+        """Named numbers about a level, for logs and novelty. The names are the same for every level."""
+
+    def summarise(self, levels: Sequence[LevelT]) -> dict[str, float]:
+        """The mean description of several levels."""
+        rows = [self.describe(level) for level in levels]
+        return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]} if rows else {}
+
+    def builder(self, mode: str = "fixed") -> Builder:
+        """The rules by which an agent builds a level of this domain."""
+        raise InputError(f"{type(self).__name__} has no builder")
+
+    def default_score(self, level: LevelT) -> float:
+        """What a `*Builder` environment pays for a finished level unless it is given a score."""
+        raise InputError(f"{type(self).__name__} has no default score: pass score=")
+
+    def suite(self, name: str) -> dict[str, LevelT]:
+        """The fixed "validation" or "test" levels, by name. Names with the same text before a `/` form a family."""
+        check_choice("suite", name, SUITES)
+        rng = np.random.default_rng(list(name.encode()))
+        return {f"random/{number}": self.sample(rng) for number in range(1, 33)}
+
+    def coerce(self, level: LevelLike) -> LevelT:
+        """Turn a level, its dict or a file of one level into a level of this space, or say why not."""
+        if not isinstance(level, Level):
+            if isinstance(level, Mapping):
+                level = level_from_dict(level)
+            elif isinstance(level, str) and "\n" in level:
+                raise LevelError("a string is read as a file name; make a level from text with from_text()")
+            elif isinstance(level, str | PathLike):
+                levels = load_levels(level)
+                if len(levels) != 1:
+                    raise LevelError(f"{level}: expected one level, found {len(levels)}")
+                level = levels[0]
+        if not isinstance(level, self.level_type):
+            raise LevelError(f"this environment plays a {self.level_type.__name__}, got a {type(level).__name__}")
+        return level
+
+    def contains(self, x: Any) -> bool:
+        """Whether the environment can play `x`, even if `sample` would never give it."""
+        return isinstance(x, self.level_type)
+
+    @property
+    def is_np_flattenable(self) -> bool:
+        return False
+
+    def _rng(self, rng: np.random.Generator | None) -> np.random.Generator:
+        return self.np_random if rng is None else rng
