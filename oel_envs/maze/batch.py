@@ -1,0 +1,52 @@
+"""The state of mazes in play, as the kernel wants it."""
+
+from typing import Any
+
+import numpy as np
+
+from oel_envs.maze import kernel
+from oel_envs.maze.cells import AGENTS
+from oel_envs.maze.level import MazeLevel
+
+
+class Mazes:
+    """`count` mazes of any mix of sizes. Without `max_steps`, each has twice as many steps as it has cells."""
+
+    def __init__(self, count: int, view_size: int, max_steps: int | None) -> None:
+        self.count, self.view_size, self.max_steps = count, view_size, max_steps
+        self.cells = np.zeros((count, 0), np.uint8)
+        self.states = np.zeros((count, kernel.STATE_SIZE), np.int64)
+        self._loaded: list[MazeLevel | None] = [None] * count
+
+    def start(self, index: int, level: MazeLevel) -> None:
+        if level is self._loaded[index]:
+            kernel.restart(self.states, index)
+            return
+        text = "".join(level.rows).encode()
+        if len(text) > self.cells.shape[1]:
+            narrow, self.cells = self.cells, np.zeros((self.count, len(text)), np.uint8)
+            self.cells[:, : narrow.shape[1]] = narrow
+        kernel.load(self.cells, self.states, index, text, level.width, self.max_steps or 2 * len(text))
+        self._loaded[index] = level
+
+    def step(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return rewards, terminated and truncated."""
+        rewards, terminated, truncated = np.zeros(self.count), np.zeros(self.count, bool), np.zeros(self.count, bool)
+        kernel.step_batch(self.cells, self.states, actions, moving, rewards, terminated, truncated)
+        return rewards, terminated, truncated
+
+    def observe(self) -> dict[str, np.ndarray]:
+        images = np.zeros((self.count, self.view_size, self.view_size, 3), np.uint8)
+        directions = np.empty(self.count, np.int64)
+        kernel.observe_batch(self.cells, self.states, images, directions)
+        return {"direction": directions, "image": images}
+
+    def render(self, index: int, mode: str | None) -> Any:
+        x, y, direction, _, _, width, height, *_ = self.states[index].tolist()
+        grid = self.cells[index, : width * height].reshape(height, width).copy()
+        grid[y, x] = ord(AGENTS[direction])
+        if mode == "ansi":
+            return "".join(row.tobytes().decode() + "\n" for row in grid)
+        from oel_envs.maze.drawing import draw_cells
+
+        return draw_cells(grid, view=(x, y, direction, self.view_size))

@@ -1,0 +1,177 @@
+"""A maze as a value."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+
+from oel_envs.errors import LevelError, check_int
+from oel_envs.levels.level import Level, hash_of
+from oel_envs.maze.cells import AGENTS, FLOOR, GOAL, WALL
+
+MAX_SIDE = 2048
+_UNKNOWN = re.compile(r"[^#.G>v<^]")
+_AGENT = re.compile(r"[>v<^]")
+_GOAL = re.compile("G")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MazeLevel(Level):
+    """A walled rectangle with one agent and one goal. It may be unsolvable.
+
+    Positions are (x, y) from the top-left border cell. Error messages count rows and columns from 1.
+    """
+
+    kind: ClassVar[str] = "maze"
+
+    rows: tuple[str, ...]
+    """The cells, border included: `#` wall, `.` floor, `G` goal, and `>v<^` the agent as it faces."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rows, tuple | list) or set(map(type, self.rows)) - {str}:
+            raise LevelError(f"rows must be a list of strings, got {self.rows!r:.60}")
+        object.__setattr__(self, "rows", tuple(self.rows))
+        if not any(self.rows):
+            raise LevelError("the maze is empty")
+        widths = set(map(len, self.rows))
+        check_sides(max(widths), self.height)
+        if len(widths) > 1:
+            self._refuse_ragged()
+        cells = "".join(self.rows)
+        if unknown := _UNKNOWN.search(cells):
+            raise LevelError(
+                f"{self._place(unknown.start())}: unknown character {unknown.group()!r}; use # . G > v < ^"
+            )
+        if (self.rows[0] + self.rows[-1] + cells[:: self.width] + cells[self.width - 1 :: self.width]).strip("#"):
+            self._refuse_open_border()
+        self._require_one("agent (> v < ^)", _AGENT, cells)
+        self._require_one("goal (G)", _GOAL, cells)
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        """Read the text form. A byte-order mark, blank lines and spaces around rows are ignored."""
+        if not isinstance(text, str):
+            raise LevelError(f"a maze's text must be a string, got {type(text).__name__}")
+        return cls(rows=tuple(filter(None, map(str.strip, text.lstrip("\ufeff").splitlines()))))
+
+    @classmethod
+    def _from_valid_text(cls, text: str) -> Self:
+        """Skip the checks, and write the id's JSON directly: an unpinned batch makes a level on nearly every step."""
+        level, rows = object.__new__(cls), text.split("\n")
+        canonical = '{"kind":"maze","rows":["' + '","'.join(rows) + '"]}'
+        vars(level).update(rows=tuple(rows), id=hash_of(canonical))
+        return level
+
+    @classmethod
+    def from_cells(cls, cells: np.ndarray) -> Self:
+        """Make a maze from the bytes of its characters, indexed [y, x]."""
+        text, width = cells.astype(np.uint8, copy=False).tobytes().decode("latin-1"), cells.shape[1]
+        return cls(rows=tuple([text[start : start + width] for start in range(0, len(text), width)]))
+
+    @classmethod
+    def from_walls(cls, walls: Any, *, start: tuple[int, int], goal: tuple[int, int], direction: int = 0) -> Self:
+        """Make a maze from a boolean array indexed [y, x], border included."""
+        cells = np.where(walls, np.uint8(WALL), np.uint8(FLOOR))
+        if cells.ndim != 2:
+            raise LevelError(f"walls must have two dimensions, got shape {cells.shape}")
+        agent = ord(AGENTS[check_int("direction", direction, 0, 3, LevelError)])
+        for name, (x, y), cell in (("start", start, agent), ("goal", goal, GOAL)):
+            if not (0 <= y < cells.shape[0] and 0 <= x < cells.shape[1] and cells[y, x] == FLOOR):
+                raise LevelError(f"{name} must be a free cell of the maze, got {(x, y)}")
+            cells[y, x] = cell
+        return cls.from_cells(cells)
+
+    @classmethod
+    def empty(cls, size: int = 13) -> Self:
+        """A room of `size` x `size` free cells, to be crossed from the top left to the bottom right."""
+        check_int("size", size, 2, MAX_SIDE - 2, LevelError)
+        return cls.from_walls(
+            np.pad(np.zeros((size, size), bool), 1, constant_values=True), start=(1, 1), goal=(size, size)
+        )
+
+    def to_text(self) -> str:
+        return "\n".join(self.rows) + "\n"
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0])
+
+    @property
+    def height(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The bytes of the characters, read-only, indexed [y, x]."""
+        return np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(self.height, self.width)
+
+    @property
+    def walls(self) -> np.ndarray:
+        """A boolean array indexed [y, x]."""
+        return self.cells == WALL
+
+    @cached_property
+    def start(self) -> tuple[int, int]:
+        return self._find(_AGENT)
+
+    @cached_property
+    def goal(self) -> tuple[int, int]:
+        return self._find(_GOAL)
+
+    @property
+    def direction(self) -> int:
+        """The way the agent faces at the start: 0 right, 1 down, 2 left, 3 up."""
+        x, y = self.start
+        return AGENTS.index(self.rows[y][x])
+
+    @property
+    def solvable(self) -> bool:
+        return self.shortest_path() is not None
+
+    def shortest_path(self) -> int | None:
+        """The fewest actions, turns included, that reach the goal; `None` if none do."""
+        from oel_envs.maze.kernel import fewest_actions
+
+        return fewest_actions(self.cells.reshape(1, -1), self.width, *self.start, self.direction) or None
+
+    def draw(self) -> np.ndarray:
+        from oel_envs.maze.drawing import draw_cells
+
+        return draw_cells(self.cells)
+
+    def _find(self, pattern: re.Pattern[str]) -> tuple[int, int]:
+        match = pattern.search("".join(self.rows))
+        assert match is not None
+        return match.start() % self.width, match.start() // self.width
+
+    def _place(self, index: int) -> str:
+        return f"row {index // self.width + 1}, column {index % self.width + 1}"
+
+    def _require_one(self, name: str, pattern: re.Pattern[str], cells: str) -> None:
+        first = pattern.search(cells)
+        if first is None:
+            raise LevelError(f"the maze has no {name}")
+        if second := pattern.search(cells, first.end()):
+            raise LevelError(
+                f"{self._place(second.start())}: a second {name}; the first is at {self._place(first.start())}"
+            )
+
+    def _refuse_ragged(self) -> NoReturn:
+        widths = [len(row) for row in self.rows]
+        usual = max(dict.fromkeys(widths), key=widths.count)
+        row = next(row for row, width in enumerate(widths) if width != usual)
+        raise LevelError(
+            f"row {row + 1} has {widths[row]} cells where others have {usual}: the maze is ragged or cut off"
+        )
+
+    def _refuse_open_border(self) -> NoReturn:
+        gaps = self.cells != WALL
+        gaps[1:-1, 1:-1] = False
+        raise LevelError(f"{self._place(int(gaps.argmax()))}: the border must be wall (#); is the maze cut off?")
+
+
+def check_sides(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise LevelError(f"the maze is {width}x{height}, beyond the limit of {MAX_SIDE} cells a side")

@@ -1,0 +1,38 @@
+"""The maze's native vector environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from oel_envs.levels.batched import BatchedLevelEnv
+from oel_envs.maze.env import MazeEnv
+from oel_envs.maze.level import MazeLevel
+
+
+class MazeVectorEnv(BatchedLevelEnv):
+    """Many mazes, of any mix of sizes, stepped in one compiled call. Other keywords are those of `MazeEnv`."""
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        template = MazeEnv(**kwargs)
+        super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
+        self._mazes = template.new_batch(num_envs)
+
+    def _start(self, index: int, level: MazeLevel, rng: np.random.Generator) -> None:
+        self._mazes.start(index, level)
+
+    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
+        rewards, terminated, truncated = self._mazes.step(actions, moving)
+        return rewards, terminated, truncated, terminated.copy()
+
+    def _observe(self) -> dict[str, np.ndarray]:
+        return self._mazes.observe()
+
+    def _render(self, index: int) -> Any:
+        return self._mazes.render(index, self.render_mode)

@@ -1,0 +1,96 @@
+import json
+
+import pytest
+from helpers import BLOCKED, CORRIDOR, mazes
+from hypothesis import given
+from hypothesis import strategies as st
+from slider import SliderLevel
+
+from oel_envs import LevelError, level_from_dict, load_levels, save_levels
+from oel_envs.levels import files
+
+NAMES = ["levels.txt", "levels.json", "levels.jsonl"]
+
+
+@given(st.lists(mazes(), min_size=1, max_size=12), st.sampled_from([*NAMES, "folder"]))
+def test_loading_is_the_inverse_of_saving(tmp_path_factory, levels, name):
+    path = tmp_path_factory.mktemp("saved") / name
+    save_levels(path, levels)
+    assert load_levels(path) == levels
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \t\n"])
+def test_a_file_as_editors_save_it_reads_like_a_clean_one(tmp_path, name, encoding, line_end):
+    path = tmp_path / name
+    save_levels(path, [CORRIDOR, BLOCKED])
+    path.write_bytes(f"\n\n{path.read_text()}\n\n".replace("\n", line_end).encode(encoding))
+    assert load_levels(path) == [CORRIDOR, BLOCKED]
+
+
+def test_stray_blank_lines_inside_a_single_maze_are_ignored(tmp_path):
+    (tmp_path / "a.txt").write_bytes(CORRIDOR.to_text().replace("\n", "\r\r\n").encode())
+    assert load_levels(tmp_path / "a.txt") == [CORRIDOR]
+
+
+def test_a_folder_is_read_in_name_order_and_other_files_are_passed_over(tmp_path):
+    save_levels(tmp_path / "b.json", [CORRIDOR])
+    save_levels(tmp_path / "b.txt", [CORRIDOR])
+    save_levels(tmp_path / "a.TXT", [BLOCKED])
+    for name in ("SOURCE.md", "LICENSE", "._a.txt"):
+        (tmp_path / name).write_bytes(b"\0\xff")
+    assert load_levels(tmp_path) == [BLOCKED, CORRIDOR, CORRIDOR]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", b" \n", "empty"),
+        ("a.json", b"[]", "empty"),
+        ("a.txt", b"#####\n#>.G#\n###", "row 3 .*cut off"),
+        ("a.txt", b"####\n#>G#\n####\n\n####\n#>?#\n####", "from line 5: row 2, column 3"),
+        ("a.txt", b"##\xff\xfe##", "not text"),
+        ("a.json", b'{"kind": "maze",\n"ro', "line 2, column 1: .*cut off"),
+        ("a.json", b"[" * 100_000, "invalid"),
+        ("a.json", b"[3]", "level 1: a level must be a JSON object"),
+        ("a.jsonl", b'\n{"kind": "cave"}', "line 2: .*'cave'"),
+        ("a.json", b'{"kind": "maze", "version": 2}', "format version 2"),
+        ("a.json", b'{"kind": "maze", "version": 1}', "lacks the field 'rows'"),
+        ("a.json", b'{"kind": "maze", "version": 1, "row": []}', "unknown field 'row'"),
+        ("a.pkl", b"\x80\x04.", "must end in"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(LevelError, match=f"{name}: .*{message}"):
+        load_levels(tmp_path / name)
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "a.txt").open("wb") as file:
+        file.truncate(files.MAX_FILE_BYTES + 1)
+    with pytest.raises(LevelError, match="limit of 256 MiB"):
+        load_levels(tmp_path / "a.txt")
+
+
+json_values = st.recursive(st.none() | st.integers() | st.floats() | st.text(max_size=4), st.lists, max_leaves=5)
+
+
+@given(st.sampled_from(["kind", "version", "rows"]), json_values)
+def test_any_json_in_any_field_is_a_level_or_a_level_error(field, value):
+    data = CORRIDOR.to_dict() | {field: value}
+    if json.dumps(data) != json.dumps(CORRIDOR.to_dict()):
+        with pytest.raises(LevelError):
+            level_from_dict(data)
+
+
+@pytest.mark.parametrize("levels", [[], [CORRIDOR, "text"], [CORRIDOR, SliderLevel()]])
+def test_a_refused_save_keeps_the_old_file(tmp_path, levels):
+    save_levels(tmp_path / "a.txt", [BLOCKED])
+    with pytest.raises(LevelError):
+        save_levels(tmp_path / "a.txt", levels)
+    with pytest.raises(LevelError, match="already holds"):
+        save_levels(tmp_path, [CORRIDOR])
+    assert load_levels(tmp_path) == [BLOCKED]
