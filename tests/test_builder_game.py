@@ -1,0 +1,146 @@
+import numpy as np
+import pettingzoo
+import pytest
+from helpers import FORWARD, LEFT, assert_same, plan
+from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
+
+from oel_envs import InputError, paired_v0
+
+SMALL = {"size": 3, "n_walls": 1, "max_steps": 10}
+BUILD = [8, 0, 4]  # Goal, agent, wall.
+VARIANTS = [
+    {},
+    {"flat": True, **SMALL},
+    {"builder": "relaxed", "size": 3, "n_walls": 8, "max_steps": 10},
+    {"builder": "relaxed", "flat": True, "regret": "watts", "size": 3, "n_walls": 8, "max_steps": 10},
+    {"env_id": "slider:Slider-v0"},
+    {"env_id": "slider:Slider-v0", "flat": True},
+]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:pettingzoo")  # Its advice on names, dicts and all-zero observations.
+@pytest.mark.parametrize("kwargs", VARIANTS, ids=str)
+def test_pettingzoos_own_tests_pass(kwargs):
+    api_test(pettingzoo.make("aec", "oel/Paired-v0", **kwargs), num_cycles=1200)
+    parallel_api_test(pettingzoo.make("parallel", "oel/Paired-v0", **kwargs), num_cycles=1200)
+    seed_test(lambda: paired_v0.env(**kwargs))
+    parallel_seed_test(lambda: paired_v0.parallel_env(**kwargs))
+
+
+def scripts(level):
+    """The protagonist wins twice, the second time two steps late. The antagonist times out, then wins."""
+    route = plan(level)
+    return {"protagonist": [*route, LEFT, 1 - LEFT, *route], "antagonist": [LEFT] * 10 + route}, len(route)
+
+
+def play_in_parallel(**kwargs):
+    game = paired_v0.parallel_env(episodes=2, **SMALL, **kwargs)
+    game.reset(seed=0)
+    steps = [game.step({"builder": action}) for action in BUILD]
+    moves, length = scripts(game.level)
+    while game.agents:
+        steps.append(game.step({agent: script.pop(0) for agent, script in moves.items() if script}))
+    return steps, 1 - 0.09 * length
+
+
+@pytest.mark.parametrize(
+    ("regret", "expected"),
+    [
+        ("paired", lambda best: 0.09),
+        ("flexible", lambda best: 0.09),
+        ("minimax", lambda best: 0.09 - best),
+        (lambda protagonist, antagonist: protagonist[1] + 10 * antagonist[0], lambda best: best - 0.18),
+    ],
+)
+def test_the_builder_is_paid_once_at_the_end_and_students_get_the_levels_reward(regret, expected):
+    steps, best = play_in_parallel(regret=regret)
+    rewards = {agent: [step[1][agent] for step in steps] for agent in steps[0][1]}
+    assert rewards["builder"] == pytest.approx([0] * (len(steps) - 1) + [expected(best)])
+    assert (sum(rewards["protagonist"]), sum(rewards["antagonist"])) == pytest.approx((2 * best - 0.18, best))
+
+
+def test_flexible_regret_lets_the_better_student_be_the_antagonist():
+    from oel_envs.game.rules import REGRETS
+
+    assert (REGRETS["paired"]([1, 0.5], [0.25, 0.75]), REGRETS["flexible"]([1, 0.5], [0.25, 0.75])) == (0, 0.5)
+
+
+def test_watts_pays_everyone_the_regret_and_nothing_else():
+    steps, best = play_in_parallel(regret="watts")
+    regret = best / 2 - (best - 0.09)
+    assert not any(reward for step in steps[:-1] for reward in step[1].values())
+    assert steps[-1][1] == pytest.approx({"builder": regret, "antagonist": regret, "protagonist": -regret})
+
+
+def test_waiting_agents_see_zeros_and_info_tells_how_each_episode_ended():
+    steps, _ = play_in_parallel()
+    for observations, _, terminated, truncated, infos in steps[:-1]:
+        assert not any(terminated.values()) and not any(truncated.values())
+        for agent, info in infos.items():
+            assert any(np.any(part) for part in observations[agent].values()) == info["active"]
+    endings = [step[4]["antagonist"] for step in steps if step[4]["antagonist"]["episode_over"]]
+    assert [(info["terminated"], info["truncated"]) for info in endings] == [(False, True), (True, False)]
+    first_view = steps[len(BUILD) - 1][0]["antagonist"]
+    assert endings[0]["final_obs"]["direction"] == (first_view["direction"] + 2) % 4
+    assert all(steps[-1][2].values())
+
+
+def test_a_students_last_time_out_sets_only_truncated_and_shows_its_last_observation():
+    game = paired_v0.parallel_env(episodes=1, **SMALL)
+    game.reset(seed=0)
+    for action in BUILD + [LEFT] * 10:
+        observations, _, terminated, truncated, infos = game.step(dict.fromkeys(game.agents, action))
+    assert not game.agents and terminated["builder"]
+    assert truncated["protagonist"] and not terminated["protagonist"]
+    assert_same(observations["protagonist"], infos["protagonist"]["final_obs"])
+
+
+def test_in_turns_the_builder_reads_its_regret_once_and_students_read_every_ending():
+    game = paired_v0.env(episodes=2, **SMALL)
+    game.reset(seed=0)
+    moves, read = {"builder": list(BUILD)}, {agent: [] for agent in game.agents}
+    for agent in game.agent_iter():
+        _, reward, terminated, truncated, info = game.last()
+        read[agent].append((reward, info.get("episode_over")))
+        if agent not in moves:
+            moves |= scripts(game.unwrapped.level)[0]
+        game.step(None if terminated or truncated else moves[agent].pop(0))
+    assert [reward for reward, _ in read["builder"]] == pytest.approx([0, 0, 0, 0.09])
+    assert [sum(over for _, over in read[student]) for student in ("protagonist", "antagonist")] == [2, 2]
+
+
+def test_a_blank_level_ends_the_game_with_nothing_for_anyone():
+    game = paired_v0.parallel_env(builder="relaxed", regret=lambda *_: 5, **SMALL)
+    game.reset()
+    for _ in BUILD:
+        _, rewards, terminated, *_ = game.step({"builder": [0, 0, 0]})
+    assert game.level is None and not game.agents and all(terminated.values()) and not any(rewards.values())
+
+
+def test_a_bad_or_missing_action_moves_nobody():
+    games = [paired_v0.parallel_env(render_mode="rgb_array", **SMALL) for _ in range(2)]
+    for game in games:
+        game.reset(seed=0)
+        for action in BUILD:
+            game.step({"builder": action, "protagonist": "ignored"})
+    for actions in ({"protagonist": LEFT}, {"protagonist": LEFT, "antagonist": 3}):
+        with pytest.raises(InputError, match="antagonist"):
+            games[0].step(actions)
+    assert_same(*(game.step({"protagonist": FORWARD, "antagonist": FORWARD}) for game in games))
+    assert_same(*(game.render() for game in games))
+
+
+@pytest.mark.parametrize("kwargs", [{"builder": "x"}, {"regret": "x"}, {"episodes": 0}, {"sise": 3}, {"level": None}])
+def test_a_bad_argument_is_named(kwargs):
+    with pytest.raises(InputError, match=next(iter(kwargs))):
+        paired_v0.env(**kwargs)
+
+
+def test_supersuit_vectorises_the_flat_game_for_stable_baselines():
+    import supersuit
+    from stable_baselines3 import PPO
+
+    game = supersuit.pettingzoo_env_to_vec_env_v1(paired_v0.parallel_env(flat=True, episodes=1, **SMALL))
+    envs = supersuit.concat_vec_envs_v1(game, 2, base_class="stable_baselines3")
+    model = PPO("MlpPolicy", envs, n_steps=32, batch_size=32, n_epochs=1).learn(192)
+    assert envs.num_envs == 6 and model.rollout_buffer.episode_starts.sum() >= 2 * 6
