@@ -1,0 +1,94 @@
+"""Action distributions. They sample with NumPy's generators, so one seed serves a whole rollout on any device."""
+
+import math
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from oel_envs.errors import InputError
+
+
+class Categorical(nn.Module):
+    """One independent choice for each part of a `Discrete` or `MultiDiscrete` action."""
+
+    def __init__(self, space: spaces.Discrete | spaces.MultiDiscrete) -> None:
+        super().__init__()
+        self._space = space
+        self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+        self._first_columns = np.cumsum(self._sizes) - self._sizes
+        self.size = sum(self._sizes)
+
+    def sample(self, outputs: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return actions of shape (count, parts) and their log-probabilities."""
+        rows = np.arange(len(outputs))
+        actions, log_probs = np.empty((len(rows), len(self._sizes)), np.int64), np.zeros(len(rows), np.float32)
+        for part, logits in enumerate(outputs.split(self._sizes, -1)):
+            logits, axis = _along_fastest_axis(logits)
+            chances = logits.softmax(axis)
+            cumulative = chances.cumsum(axis).movedim(axis, 0).cpu().numpy()
+            actions[:, part] = (cumulative[:-1] <= rng.random(len(rows), np.float32) * cumulative[-1]).sum(0)
+            log_probs += np.log(chances.movedim(axis, 0).cpu().numpy()[actions[:, part], rows])
+        return actions, log_probs
+
+    def assess(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the actions' log-probabilities and the entropies."""
+        log_probs = entropies = outputs.new_zeros(())
+        for part, logits in enumerate(outputs.split(self._sizes, -1)):
+            logits, axis = _along_fastest_axis(logits)
+            log_chances = logits.log_softmax(axis)
+            log_probs = log_probs + log_chances.gather(axis, actions[:, part].unsqueeze(axis)).squeeze(axis)
+            entropies = entropies - (logits.softmax(axis) * log_chances).sum(axis)
+        return log_probs, entropies
+
+    def for_env(self, actions: np.ndarray) -> np.ndarray:
+        return actions.reshape(len(actions), *(self._space.shape or ())) + self._space.start
+
+    def as_features(self, actions: np.ndarray) -> np.ndarray:
+        features = np.zeros((len(actions), self.size), np.float32)
+        features[np.arange(len(actions))[:, None], actions + self._first_columns] = 1
+        return features
+
+
+class Gaussian(nn.Module):
+    """A `Box` action with a learned spread. -1 and 1 stand for the bounds, where there are any."""
+
+    def __init__(self, space: spaces.Box) -> None:
+        super().__init__()
+        self._space = space
+        bounded = space.bounded_below & space.bounded_above
+        low, high = np.where(bounded, space.low, -1), np.where(bounded, space.high, 1)
+        self._centre, self._radius = (high + low) / 2, (high - low) / 2
+        self.size = low.size
+        self.log_std = nn.Parameter(torch.full((self.size,), -0.5))
+
+    def sample(self, outputs: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        noise = torch.from_numpy(rng.standard_normal(tuple(outputs.shape), np.float32)).to(outputs.device)
+        actions = outputs + noise * self.log_std.exp()
+        return actions.cpu().numpy(), self.assess(outputs, actions)[0].cpu().numpy()
+
+    def assess(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+        log_width = self.log_std.sum() + self.size * math.log(2 * math.pi) / 2
+        log_probs = -0.5 * ((actions - outputs) / self.log_std.exp()).square().sum(-1) - log_width
+        return log_probs, (log_width + self.size / 2).expand(len(outputs))
+
+    def for_env(self, actions: np.ndarray) -> np.ndarray:
+        scaled = self._centre + self._radius * actions.reshape(len(actions), *self._space.shape)
+        return scaled.clip(self._space.low, self._space.high).astype(self._space.dtype)
+
+    def as_features(self, actions: np.ndarray) -> np.ndarray:
+        return actions.clip(-1, 1)
+
+
+def distribution_for(space: spaces.Space) -> Categorical | Gaussian:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return Categorical(space)
+    if isinstance(space, spaces.Box):
+        return Gaussian(space)
+    raise InputError(f"a policy's actions must be Discrete, MultiDiscrete or Box, got {space}")
+
+
+def _along_fastest_axis(logits: Tensor) -> tuple[Tensor, int]:
+    """The logits and their axis of choices. With only a few, torch vectorises well only along the batch."""
+    return (logits, 1) if logits.shape[1] >= 16 else (logits.T.contiguous(), 0)

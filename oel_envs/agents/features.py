@@ -1,0 +1,90 @@
+"""Turning a batch of observations into one row of numbers each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from oel_envs.errors import InputError
+
+
+@dataclass
+class _Part:
+    path: tuple[Any, ...]
+    columns: slice
+    offset: np.ndarray
+    """One-hot parts: what turns each value into its column. Others: the lower bound."""
+    scale: np.ndarray | None
+    """`None` for one-hot parts."""
+
+
+class Features:
+    """Discrete parts become one-hot, and integer boxes are scaled to [0, 1] by their bounds.
+
+    Other boxes pass unchanged, and are marked in `unscaled` for the network to normalise as it learns.
+    """
+
+    def __init__(self, space: spaces.Space) -> None:
+        self.size = 0
+        self.images: list[tuple[slice, tuple[int, ...]]] = []
+        """The columns and the shape of each part with three dimensions, channels last."""
+        self._parts: list[_Part] = []
+        unscaled: list[bool] = []
+        for path, leaf in _leaves(space, ()):
+            if isinstance(leaf, spaces.Box):
+                low, high = leaf.low.ravel(), leaf.high.ravel()
+                width = len(low)
+                is_scaled = leaf.is_bounded() and (low.dtype.kind != "f" or (low.min() >= 0 and high.max() <= 1))
+                offset, scale = np.zeros(width, np.float32), np.ones(width, np.float32)
+                if is_scaled and low.dtype.kind != "f":
+                    offset = low.astype(np.float32)
+                    scale = 1 / np.maximum(high.astype(np.float32) - offset, 1)
+                part = _Part(path, slice(self.size, self.size + width), offset, scale)
+                if len(leaf.shape) == 3:
+                    self.images.append((part.columns, leaf.shape))
+            else:
+                sizes = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec)
+                width, is_scaled = int(sizes.sum()), True
+                offset = self.size + np.cumsum(sizes) - sizes - np.ravel(leaf.start)
+                part = _Part(path, slice(self.size, self.size + width), offset, None)
+            self._parts.append(part)
+            unscaled += [not is_scaled] * width
+            self.size += width
+        self.unscaled = np.array(unscaled)
+
+    def write(self, observations: Any, out: np.ndarray) -> None:
+        """Fill the first `size` columns of `out`."""
+        for part in self._parts:
+            values = observations
+            for key in part.path:
+                values = values[key]
+            values = np.asarray(values).reshape(len(out), -1)
+            if values.shape[1] != len(part.offset):
+                raise InputError(
+                    f"the policy expects {len(part.offset)} numbers in this observation, got {values.shape[1]}"
+                )
+            if part.scale is None:
+                out[:, part.columns] = 0
+                out[np.arange(len(out))[:, None], values + part.offset] = 1
+            else:
+                values = values.astype(np.float32)
+                if part.offset.any():
+                    values -= part.offset
+                np.multiply(values, part.scale, out=out[:, part.columns])
+
+
+def _leaves(space: spaces.Space, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space.spaces):
+            yield from _leaves(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, part in enumerate(space.spaces):
+            yield from _leaves(part, (*path, index))
+    elif isinstance(space, spaces.MultiBinary):
+        yield path, spaces.Box(0, 1, space.shape, np.int8)
+    elif isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete):
+        yield path, space
+    else:
+        raise InputError(f"a policy cannot observe {space}")

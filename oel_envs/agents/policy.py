@@ -1,0 +1,73 @@
+"""Saved policies, and playing one in a single environment."""
+
+import dataclasses
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oel_envs.agents.acting import Actor
+from oel_envs.agents.network import ActorCritic, NetworkConfig
+from oel_envs.agents.space_json import space_from_data, space_to_data
+from oel_envs.errors import InputError, check_choice
+from oel_envs.tensor_file import read_tensor_file, write_tensor_file
+
+POLICY_FILE = "policy.safetensors"
+POLICY_VERSION = 1
+
+
+class Policy:
+    """A trained agent. Call `reset()` at the start of each episode, then `act(observation)` at each step."""
+
+    def __init__(self, network: ActorCritic, seed: int | None = None) -> None:
+        self.network = network
+        self.observation_space, self.action_space = network.observation_space, network.action_space
+        self._rng = np.random.default_rng(seed)
+        self.reset()
+
+    def reset(self, seed: int | None = None) -> None:
+        """Clear the memory. A seed makes the actions that follow repeatable."""
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self._actor = self.batch(1, self._rng)
+
+    def act(self, observation: Any) -> Any:
+        """Sample an action. Always taking the likeliest one could loop for ever."""
+        return self._actor.act(observation)[0]
+
+    def batch(self, count: int, rng: np.random.Generator) -> Actor:
+        """The same agent for `count` environments at once."""
+        return Actor(self.network, count, rng)
+
+
+def save_policies(run_dir: Path, networks: Mapping[str, ActorCritic]) -> None:
+    """Save a run's agents. The first is the one that `load_policy` gives by default."""
+    agents = {
+        name: {
+            "kind": "actor-critic",
+            "config": dataclasses.asdict(network.config),
+            "observation_space": space_to_data(network.observation_space),
+            "action_space": space_to_data(network.action_space),
+            "weights": network.arrays(),
+        }
+        for name, network in networks.items()
+    }
+    write_tensor_file(run_dir / POLICY_FILE, "policy", POLICY_VERSION, agents)
+
+
+def load_policy(run_dir: str | PathLike[str], agent: str | None = None, *, seed: int | None = None) -> Policy:
+    path = Path(run_dir) / POLICY_FILE
+    if not path.is_file():
+        raise FileNotFoundError(f"{run_dir}: not a run folder with a {POLICY_FILE}")
+    agents = read_tensor_file(path, "policy", POLICY_VERSION)
+    agent = next(iter(agents)) if agent is None else agent
+    check_choice("agent", agent, agents)
+    saved = agents[agent]
+    if saved["kind"] != "actor-critic":
+        raise InputError(f"{path}: this release cannot load a policy of kind {saved['kind']!r}")
+    spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
+    network = ActorCritic(*spaces, NetworkConfig(**saved["config"]), seed=None)
+    network.load_arrays(saved["weights"])
+    return Policy(network, seed)

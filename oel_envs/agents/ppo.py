@@ -1,0 +1,120 @@
+"""Proximal policy optimisation (Schulman et al., 2017), with or without memory."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from oel_envs.agents.acting import Rollout
+from oel_envs.agents.network import ActorCritic
+from oel_envs.agents.optimiser import OPTIMISERS, Optimiser
+from oel_envs.errors import InputError, check_choice, check_float, check_int
+
+
+@dataclass(frozen=True)
+class PPOConfig:
+    learning_rate: float = 2e-3
+    optimiser: Literal["muon", "adam"] = "muon"
+    weight_decay: float = 0.0
+    discount: float = 0.995
+    gae_lambda: float = 0.95
+    entropy_weight: float = 0.01
+    value_weight: float = 0.5
+    clip: float = 0.2
+    clip_values: bool = False
+    max_gradient_norm: float = 0.5
+    epochs: int = 1
+    minibatches: int = 8
+    sequence_length: int = 32
+    """Steps that gradients flow back through the memory, or the longest that divides the rollout."""
+
+    def __post_init__(self) -> None:
+        check_choice("optimiser", self.optimiser, OPTIMISERS)
+        for name in ("learning_rate", "weight_decay", "entropy_weight", "value_weight", "clip", "max_gradient_norm"):
+            check_float(name, getattr(self, name), 0)
+        for name in ("discount", "gae_lambda"):
+            check_float(name, getattr(self, name), 0, 1)
+        for name in ("epochs", "minibatches", "sequence_length"):
+            check_int(name, getattr(self, name), 1)
+
+
+def advantages(rollout: Rollout, discount: float, gae_lambda: float) -> np.ndarray:
+    """Generalised advantage estimates, not normalised."""
+    next_values = rollout.final_values.copy()
+    next_values[:-1] += rollout.values[1:] * ~rollout.ended[:-1]
+    estimates = rollout.rewards + np.float32(discount) * next_values - rollout.values
+    carried = np.float32(discount * gae_lambda) * ~rollout.ended
+    for step in reversed(range(len(estimates) - 1)):
+        estimates[step] += carried[step] * estimates[step + 1]
+    return estimates
+
+
+class PPO:
+    """A network and its optimiser. It pickles small and fast, so it can travel to a worker and back."""
+
+    def __init__(self, network: ActorCritic, config: PPOConfig) -> None:
+        self.network, self.config = network, config
+        size = sum(parameter.numel() for parameter in network.parameters())
+        self._optimiser = Optimiser(config.optimiser, size, config.max_gradient_norm, config.weight_decay)
+
+    @property
+    def updates(self) -> int:
+        """Gradient steps so far."""
+        return self._optimiser.steps
+
+    def update(self, rollout: Rollout, rng: np.random.Generator, rate_factor: float = 1.0) -> dict[str, float]:
+        """Learn from a rollout at `rate_factor` times the learning rate. Return mean losses and diagnostics."""
+        config, network = self.config, self.network
+        estimates = advantages(rollout, config.discount, config.gae_lambda)
+        if not np.isfinite(estimates).all():
+            raise InputError("a reward or a value is NaN or infinite; the policy was not updated")
+        returns = estimates + rollout.values
+        normalised = (estimates - estimates.mean()) / (estimates.std() + 1e-8)
+        steps, count = estimates.shape
+        longest = config.sequence_length if network.memory.state_size else 1
+        length = max(length for length in range(1, min(longest, steps) + 1) if steps % length == 0)
+
+        # One row per step and member. A sequence is named by its first row, and its next rows lie `count` apart.
+        numbers = np.stack([~rollout.first, rollout.log_probs, rollout.values, normalised, returns], -1)
+        tables = [rollout.inputs, torch.from_numpy(np.stack(rollout.actions)), torch.from_numpy(numbers)]
+        tables = [table.flatten(0, 1).to(network.device) for table in tables]
+        states = torch.cat(rollout.states[::length])
+        first_rows = (np.arange(0, steps, length)[:, None] * count + np.arange(count)).ravel()
+
+        parameters, reports = list(network.parameters()), []
+        for _ in range(config.epochs):
+            for chosen in np.array_split(rng.permutation(len(states)), min(config.minibatches, len(states))):
+                rows = torch.from_numpy((first_rows[chosen] + count * np.arange(length)[:, None]).ravel())
+                minibatch = [table.index_select(0, rows.to(network.device)) for table in tables]
+                loss, report = self._loss(states[torch.from_numpy(chosen)], *minibatch)
+                self._optimiser.descend(parameters, loss, config.learning_rate * rate_factor)
+                reports.append(report)
+        network.update_statistics(rollout.inputs.to(network.device), torch.from_numpy(returns).to(network.device))
+        means = torch.stack(reports).mean(0).tolist()
+        return dict(zip(("policy_loss", "value_loss", "entropy", "approx_kl"), means, strict=True))
+
+    def state(self) -> dict[str, Any]:
+        return {"network": self.network.arrays(), "moments": self._optimiser.moments.copy(), "updates": self.updates}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self.network.load_arrays(state["network"])
+        self._optimiser.moments, self._optimiser.steps = state["moments"].copy(), state["updates"]
+
+    def _loss(self, states: Tensor, inputs: Tensor, actions: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
+        config, network = self.config, self.network
+        keep, old_log_probs, old_values, estimates, returns = numbers.T.contiguous()
+        outputs, values, _ = network(inputs.unflatten(0, (-1, len(states))), states, keep.view(-1, len(states), 1))
+        log_probs, entropies = network.distribution.assess(outputs, actions)
+        log_ratios = log_probs - old_log_probs
+        ratios = log_ratios.exp()
+        policy_loss = -torch.min(ratios * estimates, ratios.clamp(1 - config.clip, 1 + config.clip) * estimates).mean()
+        errors = ((values - returns) / network.value_scale).square()
+        if config.clip_values:
+            change = ((values - old_values) / network.value_scale).clamp(-config.clip, config.clip)
+            errors = torch.max(errors, (change + (old_values - returns) / network.value_scale).square())
+        value_loss, entropy = errors.mean() / 2, entropies.mean()
+        loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
+        with torch.no_grad():
+            return loss, torch.stack([policy_loss, value_loss, entropy, (ratios - 1 - log_ratios).mean()])
