@@ -1,0 +1,83 @@
+"""A finished or running run, opened for scoring and watching."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from oel_envs.agents.policy import load_policy
+from oel_envs.errors import LevelError, check_int
+from oel_envs.levels import Level, inspect_env, load_named_levels, make_level_env
+from oel_envs.levels.pictures import check_picture_path, save_picture
+from oel_envs.runs.evaluation import check_fit, evaluate, evaluation_arguments
+from oel_envs.runs.folder import read_config
+
+MAX_FRAMES_PER_EPISODE = 300
+
+
+class SavedRun:
+    """One agent of a run, with the environment that it trained in."""
+
+    def __init__(self, path: Path, agent: str | None = None) -> None:
+        self.path = path
+        args = read_config(path)["args"]
+        self.env_id, self.env_kwargs = args["env_id"], evaluation_arguments(args["env_id"], args["env_kwargs"])
+        self.policy = load_policy(path, agent)
+        env = inspect_env(self.env_id, **self.env_kwargs)
+        check_fit(self.policy, self.env_id, env.observation_space, env.action_space)
+        self.level_space = env.level_space
+
+    def levels(self, path: Path | None, suite: str) -> dict[str, Level]:
+        """The levels at `path` or, without one, the named suite."""
+        if path is None:
+            return self.level_space.suite(suite)
+        named = load_named_levels(path)
+        try:
+            return {name: self.level_space.coerce(level) for name, level in named.items()}
+        except LevelError as error:
+            raise LevelError(f"{path}: {error}") from None
+
+    def score(self, levels: Mapping[str, Level], episodes: int, seed: int) -> dict[str, Any]:
+        """What `oel eval --json` prints."""
+        scores = evaluate(
+            self.policy, self.env_id, list(levels.values()), episodes=episodes, seed=seed, env_kwargs=self.env_kwargs
+        )
+
+        def means(rows: int | slice) -> dict[str, float]:
+            arrays = {"solve_rate": scores.successes, "mean_return": scores.returns, "mean_length": scores.lengths}
+            return {name: float(array[rows].mean()) for name, array in arrays.items()}
+
+        rows = [{"name": name, "level_id": levels[name].id, **means(row)} for row, name in enumerate(levels)]
+        header = {"version": 1, "run": str(self.path), "env_id": self.env_id, "episodes": episodes, "seed": seed}
+        return {**header, **means(slice(None)), "levels": rows}
+
+    def film(self, levels: Sequence[Level], out: Path, seed: int) -> None:
+        """Write a GIF of one episode on each level. Long episodes are shown faster."""
+        check_picture_path(out, ".gif")
+        self.policy.reset(check_int("seed", seed, 0))
+        with make_level_env(self.env_id, **self.env_kwargs) as env:
+            frames = [frame for level in levels for frame in self._episode_frames(env, level, seed)]
+        size = max(frame.width for frame in frames), max(frame.height for frame in frames)
+        frames = [
+            frame if frame.size == size else ImageOps.pad(frame, size, Image.Resampling.NEAREST) for frame in frames
+        ]
+        save_picture(out, frames[0], save_all=True, append_images=frames[1:], duration=60, loop=0)
+
+    def _episode_frames(self, env: Any, level: Level, seed: int) -> Iterator[Image.Image]:
+        # Play first and draw a replay: only the episode's length tells which frames to keep.
+        self.policy.reset()
+        observation, _ = env.reset(seed=seed, options={"level": level})
+        actions, over = [], False
+        while not over:
+            actions.append(self.policy.act(observation))
+            observation, _, terminated, truncated, _ = env.step(actions[-1])
+            over = terminated or truncated
+        shown = set(np.linspace(0, len(actions), MAX_FRAMES_PER_EPISODE).round().astype(int).tolist())
+        env.reset(seed=seed)
+        for step in range(len(actions) + 1):
+            if step in shown:
+                yield Image.fromarray(env.unwrapped.draw()).quantize(64, Image.Quantize.FASTOCTREE)
+            if step < len(actions):
+                env.step(actions[step])

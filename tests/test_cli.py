@@ -1,0 +1,111 @@
+import json
+
+import gymnasium as gym
+import pytest
+from helpers import BLOCKED, CORRIDOR, refusal
+from PIL import Image
+from slider import SliderLevel
+
+import oel_envs
+from oel_envs.cli import main
+
+
+@pytest.fixture
+def oel(capsys):
+    def run(*argv):
+        main([str(word) for word in argv])
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def levels(tmp_path):
+    oel_envs.save_levels(tmp_path / "levels/blocked.txt", [BLOCKED])
+    oel_envs.save_levels(tmp_path / "levels/corridor.json", [CORRIDOR])
+    return tmp_path / "levels"
+
+
+def test_list_names_every_environment_and_trainer(oel):
+    assert {"oel/Maze-v0", "oel/MazeBuilder-v0", "oel/Paired-v0", "paired"} <= set(oel("list").split())
+
+
+def test_show_prints_or_draws(oel, levels, trained_run, tmp_path):
+    assert f"blocked ({BLOCKED.id})\n{BLOCKED.to_text()}" in oel("show", levels)
+    assert oel("show", trained_run, "--count", 3).count("G") == 3
+    oel("show", levels, "--out", tmp_path / "new/levels.png")
+    with Image.open(tmp_path / "new/levels.png") as picture:
+        goal_pixels = {colour: count for count, colour in picture.getcolors(10**6)}[tuple(CORRIDOR.draw()[36, 84])]
+    assert goal_pixels == 2 * 24 * 24
+
+
+def test_eval_scores_each_level_under_its_own_time_limit(oel, levels, trained_run):
+    result = json.loads(oel("eval", trained_run, "--levels", levels, "--json", "--episodes", 150))
+    blocked, corridor = result["levels"]
+    assert blocked == {"name": "blocked", "level_id": BLOCKED.id, "solve_rate": 0, "mean_return": 0, "mean_length": 30}
+    assert 0 < corridor["mean_return"] < corridor["solve_rate"] == 2 * result["solve_rate"]
+    table = oel("eval", trained_run, "--levels", levels, "--episodes", 150).splitlines()
+    assert table[2].split()[:2] == ["corridor", f"{corridor['solve_rate']:.2f}"]
+
+
+def test_eval_uses_the_test_suite_by_default(oel, trained_run):
+    rows = json.loads(oel("eval", trained_run, "--json", "--episodes", 1))["levels"]
+    assert [row["level_id"] for row in rows] == [level.id for level in oel_envs.MazeSpace().suite("test").values()]
+
+
+def test_watch_films_levels_of_different_sizes(oel, trained_run, tmp_path):
+    oel_envs.save_levels(tmp_path / "two.txt", [BLOCKED, oel_envs.MazeLevel.empty(4)])
+    oel("watch", trained_run, "--levels", tmp_path / "two.txt", "--out", tmp_path / "play.gif")
+    with Image.open(tmp_path / "play.gif") as film:
+        assert film.n_frames > 5 and film.size == (144, 144)
+
+
+def test_a_loaded_policy_plays_a_plain_env(trained_run):
+    policy, env = oel_envs.load_policy(trained_run, seed=0), gym.make("oel/Maze-v0", level=CORRIDOR)
+    observation, _ = env.reset()
+    policy.reset()
+    terminated = truncated = False
+    while not (terminated or truncated):
+        observation, _, terminated, truncated, _ = env.step(policy.act(observation))
+    assert terminated
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("", "COMMAND"),
+        ("show missing.txt", "missing.txt: no such file"),
+        ("show ragged.txt", "ragged.txt: row 2"),
+        ("show levels --out ragged.txt", "must end in .png"),
+        ("eval levels", "not a run folder"),
+        ("eval RUN --levels slider.json", "slider.json: this environment plays a MazeLevel"),
+        ("eval RUN --agent nobody", "'protagonist', 'antagonist', 'builder'"),
+        ("eval RUN --agent builder", "cannot play oel/Maze-v0"),
+        ("eval RUN --episodes 0", "episodes"),
+        ("watch RUN", "--out"),
+        ("watch RUN --out ragged.txt --levels levels", "must end in .gif"),
+        ("train pared", "'paired'"),
+        ("train paired --sed 1", "--sed"),
+        ("train paired --seed x", "--seed"),
+        ("train paired --minutes nan", "--minutes"),
+        ("train paired --total-steps 0", "--total-steps"),
+        ("train paired --learning-rate -1", "learning_rate"),
+        ("train paired --students 3", "--algo population"),
+        ("train paired --preset fast", "'paper'"),
+        ("train paired --device abacus", "--device abacus"),
+        ("train paired --env-id CartPole-v1", "not a LevelEnv"),
+        ("train paired --env-id nowhere:Env-v0", "nowhere"),
+        ("train paired --env-kwargs {size:5}", "not valid JSON"),
+        ('train paired --env-kwargs {"sise":5}', "sise"),
+        ("train paired --resume", "--run-dir"),
+        ("train paired --resume --run-dir levels", "no run to resume"),
+        ("train paired --run-dir ragged.txt", "ragged.txt"),
+    ],
+)
+def test_bad_input_exits_with_one_line_and_writes_nothing(command, message, capsys, levels, trained_run, monkeypatch):
+    monkeypatch.chdir(levels.parent)
+    (levels.parent / "ragged.txt").write_text("####\n#>.G#\n####")
+    oel_envs.save_levels("slider.json", [SliderLevel()])
+    before = {path: path.stat().st_mtime_ns for path in levels.parent.rglob("*")}
+    assert message in refusal(capsys, *(trained_run if word == "RUN" else word for word in command.split()))
+    assert {path: path.stat().st_mtime_ns for path in levels.parent.rglob("*")} == before
