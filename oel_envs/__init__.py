@@ -20,6 +20,7 @@ from oel_envs.levels import (
     save_levels,
 )
 from oel_envs.maze import MazeLevel, MazeSpace
+from oel_envs.walker import CppnLevel, CppnSpace, WalkerLevel, WalkerSpace
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Builder",
+    "CppnLevel",
+    "CppnSpace",
     "InputError",
     "Level",
     "LevelEnv",
@@ -37,6 +40,8 @@ __all__ = [
     "LevelVectorEnv",
     "MazeLevel",
     "MazeSpace",
+    "WalkerLevel",
+    "WalkerSpace",
     "level_from_dict",
     "load_levels",
     "load_policy",
@@ -54,6 +59,21 @@ gymnasium.register(
     "oel/MazeBuilder-v0",
     entry_point="oel_envs.levels.builder_env:BuilderEnv",
     kwargs={"env_id": "oel/Maze-v0"},
+)
+gymnasium.register(
+    "oel/Walker-v0",
+    entry_point="oel_envs.walker.env:WalkerEnv",
+    vector_entry_point="oel_envs.walker.vector:WalkerVectorEnv",
+)
+gymnasium.register(
+    "oel/WalkerCppn-v0",
+    entry_point="oel_envs.walker.env:WalkerCppnEnv",
+    vector_entry_point="oel_envs.walker.vector:WalkerCppnVectorEnv",
+)
+gymnasium.register(
+    "oel/WalkerBuilder-v0",
+    entry_point="oel_envs.levels.builder_env:BuilderEnv",
+    kwargs={"env_id": "oel/Walker-v0"},
 )
 pettingzoo.register("aec", "oel/Paired-v0", entry_point="oel_envs.paired_v0:env")
 pettingzoo.register("parallel", "oel/Paired-v0", entry_point="oel_envs.paired_v0:parallel_env")

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_EXTRA_MODULES = {"train": ("torch", "tyro", "safetensors", "tensorboardX", "tqdm", "filelock")}
+_EXTRA_MODULES = {"train": ("torch", "tyro", "safetensors", "tensorboardX", "tqdm", "filelock"), "box2d": ("Box2D",)}
 
 
 class InputError(ValueError):
@@ -52,7 +52,7 @@ def check_float(
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and abs(value) < 1e300):  # NaN fails too.
         raise error(f"{name} must be a number {_range_text(low, high)}, got {value!r}")
-    return float(value)
+    return float(value) + 0.0  # Turns -0.0 into 0.0, which is equal but would be written differently.
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -13,6 +13,8 @@ VARIANTS = [
     {"flat": True, **SMALL},
     {"builder": "relaxed", "size": 3, "n_walls": 8, "max_steps": 10},
     {"builder": "relaxed", "flat": True, "regret": "watts", "size": 3, "n_walls": 8, "max_steps": 10},
+    {"env_id": "oel/Walker-v0", "max_steps": 10, "episodes": 1},
+    {"env_id": "oel/WalkerCppn-v0", "max_steps": 10, "episodes": 1, "flat": True},
     {"env_id": "slider:Slider-v0"},
     {"env_id": "slider:Slider-v0", "flat": True},
 ]

@@ -15,7 +15,9 @@ import oel_envs
 from oel_envs import InputError, LevelError, MazeLevel
 
 OUR_IDS = [name for name in gym.registry if name.startswith("oel/")]
-level_envs = pytest.mark.parametrize("env_id", ["oel/Maze-v0", "slider:Slider-v0"])
+level_envs = pytest.mark.parametrize(
+    "env_id", ["oel/Maze-v0", "oel/Walker-v0", "oel/WalkerCppn-v0", "slider:Slider-v0"]
+)
 
 
 def samples(env_id, count):
@@ -106,6 +108,20 @@ def test_each_member_keeps_its_level_through_autoresets(env_id, mode):
     envs.set_levels([None], [1])
     envs.reset()
     assert [ours == theirs for ours, theirs in zip(envs.levels, levels, strict=True)] == [True, False, True]
+
+
+@level_envs
+def test_members_left_out_of_a_step_wait_unchanged(env_id):
+    together, in_turn = (oel_envs.make_vec(env_id, 2, max_episode_steps=3) for _ in range(2))
+    together.reset(seed=0), in_turn.reset(seed=0)
+    together.action_space.seed(0)
+    actions = [together.action_space.sample() for _ in range(3)]
+    expected = [together.step(action) for action in actions]
+    for member in range(2):
+        for action, step in zip(actions, expected, strict=True):
+            observations, rewards, ended, _ = in_turn.step_only(action, moving := np.arange(2) == member)
+            assert_same((rewards, ended), (step[1] * moving, step[3] & moving))
+    assert_same(observations, expected[-1][0])
 
 
 def test_pins_hold_in_other_libraries_vector_envs():

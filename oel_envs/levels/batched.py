@@ -19,6 +19,9 @@ from oel_envs.levels.vector import LevelVectorEnv, as_autoreset_mode
 class BatchedLevelEnv(LevelVectorEnv):
     """Behaves as a `SyncVectorEnv` of copies of `template`, while a subclass steps all members in one call."""
 
+    sampled_at_once = 1
+    """Levels that an unpinned member samples in one go. It plays the same ones, but tiny jobs run faster in a row."""
+
     def __init__(
         self, template: LevelEnv, num_envs: int, autoreset_mode: AutoresetMode | str, max_episode_steps: int | None
     ) -> None:
@@ -40,6 +43,7 @@ class BatchedLevelEnv(LevelVectorEnv):
         self._level_ids = np.full(num_envs, None, object)
         self._episode_rngs: list[Any] = [None] * num_envs
         self._level_rngs: list[Any] = [None] * num_envs
+        self._upcoming: list[list[Level]] = [[] for _ in range(num_envs)]
         self._steps_taken = np.zeros(num_envs, np.int64)
         self._ended = np.zeros(num_envs, bool)
         self._everyone = np.ones(num_envs, bool)
@@ -80,6 +84,7 @@ class BatchedLevelEnv(LevelVectorEnv):
                 member_seed = None if seed is None or seed[index] is None else int(seed[index])
                 if member_seed is not None or not self._started:
                     self._episode_rngs[index], self._level_rngs[index] = seeding.np_random(member_seed)[0], None
+                    self._upcoming[index].clear()
         self._restart(mask)
         self._started = True
         return self._observe(), {"level_id": np.where(mask, self._level_ids, np.array(None)), "_level_id": mask.copy()}
@@ -94,10 +99,7 @@ class BatchedLevelEnv(LevelVectorEnv):
             if self.autoreset_mode is AutoresetMode.DISABLED:
                 raise gymnasium.error.ResetNeeded('an episode has ended: call reset(options={"reset_mask": ended})')
             self._restart(waiting)
-        rewards, terminated, truncated, is_success = self._advance(actions, moving)
-        if self._user_limit is not None:
-            self._steps_taken += moving
-            truncated |= self._steps_taken >= self._user_limit
+        rewards, terminated, truncated, is_success = self._advance_within_limit(actions, moving)
         self._ended = terminated | truncated
         info: dict[str, Any] = {}
         if self.autoreset_mode is AutoresetMode.SAME_STEP and np.count_nonzero(self._ended):
@@ -109,20 +111,39 @@ class BatchedLevelEnv(LevelVectorEnv):
         info["is_success"], info["_is_success"] = is_success, moving
         return self._observe(), rewards, terminated, truncated, info
 
+    def step_only(self, actions: Any, moving: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        actions = check_actions(self.single_action_space, actions, self.num_envs)
+        if not self._started or moving.shape != self._ended.shape or np.count_nonzero(moving & self._ended):
+            raise gymnasium.error.ResetNeeded("`moving` must be a mask of environments whose episodes are under way")
+        rewards, terminated, truncated, is_success = self._advance_within_limit(actions, moving)
+        self._ended |= (ended := terminated | truncated)
+        return self._observe(), rewards, ended, is_success
+
     def render(self) -> tuple[Any, ...] | None:
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset() before render()")
         return None if self.render_mode is None else tuple(self._render(index) for index in range(self.num_envs))
 
+    def _advance_within_limit(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
+        rewards, terminated, truncated, is_success = self._advance(actions, moving)
+        if self._user_limit is not None:
+            self._steps_taken += moving
+            truncated |= moving & (self._steps_taken >= self._user_limit)
+        return rewards, terminated, truncated, is_success
+
     def _restart(self, mask: np.ndarray) -> None:
         for index in mask.nonzero()[0].tolist():
             level = self._pinned[index]
             if level is None:
-                self._level_rngs[index] = self._level_rngs[index] or level_stream(self._episode_rngs[index])
-                level = self.level_space.sample(self._level_rngs[index])
+                level = (self._upcoming[index] or self._sample_ahead(index)).pop()
             self._levels[index], self._level_ids[index] = level, level.id
             self._steps_taken[index], self._ended[index] = 0, False
             self._start(index, level, self._episode_rngs[index])
+
+    def _sample_ahead(self, index: int) -> list[Level]:
+        rng = self._level_rngs[index] = self._level_rngs[index] or level_stream(self._episode_rngs[index])
+        self._upcoming[index] = [self.level_space.sample(rng) for _ in range(self.sampled_at_once)][::-1]
+        return self._upcoming[index]
 
     def _final_info(self, ended: np.ndarray, is_success: np.ndarray) -> dict[str, Any]:
         batch = self._observe()

@@ -22,6 +22,8 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
 
     evaluation_kwargs: ClassVar[MappingProxyType[str, Any]] = MappingProxyType({})
     """Arguments that evaluation uses in place of those of training."""
+    training_kwargs: ClassVar[MappingProxyType[str, Any]] = MappingProxyType({})
+    """Arguments that trainers use unless the user gives others."""
 
     def __init__(
         self,

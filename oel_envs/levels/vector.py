@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from oel_envs.errors import InputError, check_int
 from oel_envs.levels.actions import check_actions
@@ -25,6 +26,17 @@ class LevelVectorEnv(VectorEnv, ABC):
 
     @abstractmethod
     def _pin(self, index: int, level: Level | None) -> None: ...
+
+    @abstractmethod
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """`seed` may be a list with one for each member. The options are "level", "levels" and "reset_mask"."""
+
+    @abstractmethod
+    def step_only(self, actions: Any, moving: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        """Step the members in the mask `moving`, with no autoreset, while the others wait at no cost.
+
+        Return observations, rewards, whether each episode ended on this step, and `is_success`.
+        """
 
     def set_levels(self, levels: Iterable[LevelLike | None], indices: Iterable[int] | None = None) -> None:
         """Pin one level to each member, or to those in `indices`, from its next reset on. `None` unpins."""
@@ -80,6 +92,16 @@ class SyncLevelVectorEnv(SyncVectorEnv, LevelVectorEnv):
         if self.single_action_space.shape is not None:  # Refuse before any member has moved.
             actions = check_actions(self.single_action_space, actions, self.num_envs)
         return super().step(actions)
+
+    def step_only(self, actions: Any, moving: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        actions = check_actions(self.single_action_space, actions, self.num_envs)
+        rewards, ended, is_success = np.zeros(self.num_envs), np.zeros_like(moving), np.zeros_like(moving)
+        for index in moving.nonzero()[0].tolist():
+            self._env_obs[index], rewards[index], terminated, truncated, info = self.envs[index].step(actions[index])
+            ended[index], is_success[index] = terminated or truncated, info["is_success"]
+        self._autoreset_envs |= ended
+        batch: Any = create_empty_array(self.single_observation_space, self.num_envs)
+        return concatenate(self.single_observation_space, self._env_obs, batch), rewards, ended, is_success
 
 
 def as_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:

@@ -23,6 +23,7 @@ class MazeVectorEnv(BatchedLevelEnv):
         template = MazeEnv(**kwargs)
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
         self._mazes = template.new_batch(num_envs)
+        self.sampled_at_once = 8 if template.level_space.simplest().width <= 32 else 1
 
     def _start(self, index: int, level: MazeLevel, rng: np.random.Generator) -> None:
         self._mazes.start(index, level)

@@ -54,6 +54,7 @@ def test_the_vector_env_equals_single_envs(mode, limits):
     for index, level in enumerate([BLOCKED, MazeLevel.empty(6)]):
         native.set_levels([level], [index])
         singles.envs[index].unwrapped.set_level(level)
+    native.reset(seed=6)  # Nothing that this seed sampled may outlast the next.
     assert_same(native.reset(seed=7), singles.reset(seed=7))
     native.action_space.seed(0)
     for _ in range(300):

@@ -1,0 +1,101 @@
+"""One step of all lanes, from known contacts: velocities, then motion, then corrections of position."""
+
+import numpy as np
+
+from oel_envs.walker.batched.contacts import prepare_contact, solve_contact_position, solve_contact_velocity
+from oel_envs.walker.batched.joints import prepare_joint, solve_joint_position, solve_joint_velocity
+from oel_envs.walker.batched.layout import (
+    CHILD,
+    FRICTION,
+    INVERSE_INERTIA,
+    INVERSE_MASS,
+    JOINT_ORDER,
+    LANES,
+    ONE,
+    PARENT,
+    PART_ORDER,
+    PARTS,
+    SLOP,
+    TIME_STEP,
+    ZERO,
+    Record,
+    f32,
+    kernel,
+)
+from oel_envs.walker.batched.motion import coast, place
+from oel_envs.walker.model import POSITION_ITERATIONS, VELOCITY_ITERATIONS
+
+_CORRECTION_SHARE, _SETTLED_DEPTH = f32(0.2), f32(3 * SLOP)
+
+
+@kernel
+def solve(bodies: np.ndarray, joints: np.ndarray, contacts: np.ndarray, counts: np.ndarray, progress: Record) -> None:
+    """`counts` has, for each part, the most contacts that any lane uses. `progress.active` marks the lanes in use."""
+    for part in PART_ORDER:
+        for index in range(counts[part]):
+            _prepare_contacts(contacts[part, index], bodies[part], part)
+    for joint in JOINT_ORDER:
+        prepare_joint(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint)
+
+    for _ in range(VELOCITY_ITERATIONS):
+        for joint in JOINT_ORDER:
+            solve_joint_velocity(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint)
+        for part in PART_ORDER:
+            for index in range(counts[part]):
+                _solve_velocities(contacts[part, index], bodies[part], part)
+
+    for part in range(PARTS):
+        _coast(bodies[part])
+
+    # A lane stops as soon as it has settled, so that its result does not depend on its neighbours.
+    for _ in range(POSITION_ITERATIONS):
+        for part in PART_ORDER:
+            for index in range(counts[part]):
+                _solve_positions(contacts[part, index], bodies[part], part, progress)
+        for joint in JOINT_ORDER:
+            solve_joint_position(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint, progress)
+        if not _retire_settled(progress):
+            break
+    for part in range(PARTS):
+        body = bodies[part]
+        for lane in range(LANES):
+            place(body, lane, body.x[lane], body.y[lane], body.angle[lane])
+
+
+@kernel
+def _prepare_contacts(contact: Record, body: Record, part: int) -> None:
+    mass, inertia = INVERSE_MASS[part], INVERSE_INERTIA[part]
+    for lane in range(LANES):
+        prepare_contact(contact, body, lane, mass, inertia)
+
+
+@kernel
+def _solve_velocities(contact: Record, body: Record, part: int) -> None:
+    mass, inertia, friction = INVERSE_MASS[part], INVERSE_INERTIA[part], FRICTION[part]
+    for lane in range(LANES):
+        solve_contact_velocity(contact, body, lane, mass, inertia, friction)
+
+
+@kernel
+def _coast(body: Record) -> None:
+    for lane in range(LANES):
+        coast(body, lane, TIME_STEP)
+
+
+@kernel
+def _solve_positions(contact: Record, body: Record, part: int, progress: Record) -> None:
+    mass, inertia = INVERSE_MASS[part], INVERSE_INERTIA[part]
+    for lane in range(LANES):
+        depth = solve_contact_position(contact, body, lane, mass, inertia, progress.active[lane] * _CORRECTION_SHARE)
+        progress.unsettled[lane] += ONE if depth > _SETTLED_DEPTH else ZERO
+
+
+@kernel
+def _retire_settled(progress: Record) -> int:
+    """Return how many lanes stay active."""
+    remaining = 0
+    for lane in range(LANES):
+        progress.active[lane] *= ONE if progress.unsettled[lane] > ZERO else ZERO
+        progress.unsettled[lane] = ZERO
+        remaining += progress.active[lane] > ZERO
+    return remaining

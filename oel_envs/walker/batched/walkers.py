@@ -1,0 +1,100 @@
+"""The batched backend as Python sees it."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from oel_envs.walker import model
+from oel_envs.walker.batched import layout
+from oel_envs.walker.batched.stepping import Scratch, State, step
+from oel_envs.walker.terrain import Terrain, corners
+
+
+class BatchedWalkers:
+    """`count` walkers, with the methods of `Box2DWalkers`."""
+
+    def __init__(self, count: int) -> None:
+        self.state = State(
+            walkers=np.zeros(count, layout.WALKER),
+            parts=np.zeros((count, layout.PARTS), layout.PART),
+            joints=np.zeros((count, layout.JOINTS), layout.JOINT),
+            courses=np.zeros(count, layout.COURSE),
+            shapes=np.zeros((count, layout.MAX_SHAPES), layout.SHAPE),
+            observations=np.zeros((count, 24), np.float32),
+        )
+        self._scratch = Scratch(
+            bodies=_aligned((layout.PARTS,), layout.BODY_LANES),
+            joints=_aligned((layout.JOINTS,), layout.JOINT_LANES),
+            contacts=_aligned(
+                (layout.PARTS + 1, layout.MAX_CONTACTS), layout.CONTACT_LANES
+            ),  # The last is for impacts.
+            counts=np.zeros(layout.PARTS, np.int64),
+            progress=_aligned((1,), layout.PROGRESS_LANES),
+            lidar=_aligned((1,), layout.LIDAR),
+            outlines=layout.OUTLINES,
+        )
+        self._terrains: list[Terrain | None] = [None] * count
+        self._any_new = False
+
+    def start(self, index: int, terrain: Terrain, push: float) -> None:
+        """The reset's own step waits for the next call, where it shares the lanes with the other walkers."""
+        state = self.state
+        if terrain is not self._terrains[index]:
+            course, shapes = _compile_terrain(terrain)
+            # As bytes: NumPy copies records field by field.
+            state.courses[index], self._terrains[index] = course, terrain
+            state.shapes[index, : len(shapes)].view(np.uint8)[:] = shapes.view(np.uint8)
+        state.walkers[index] = 0, push, True, False
+        state.parts[index].view(np.uint8)[:], state.joints[index].view(np.uint8)[:] = _START.view(np.uint8), 0
+        self._any_new = True
+
+    def step(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        rewards, fell, finished = np.zeros(len(moving)), np.zeros(len(moving), bool), np.zeros(len(moving), bool)
+        if self._any_new:
+            is_new = self.state.walkers["is_new"]
+            if (is_new & moving).any():
+                self.observe()
+            moving, self._any_new = moving | is_new, False
+        step(self.state, self._scratch, moving.nonzero()[0], actions, rewards, fell, finished)
+        return rewards, fell, finished
+
+    def observe(self) -> np.ndarray:
+        if self._any_new:
+            self.step(np.zeros((len(self._terrains), 4), np.float32), np.zeros(len(self._terrains), bool))
+        return self.state.observations.copy()
+
+    def poses(self, index: int) -> list[tuple[float, float, float]]:
+        parts = self.state.parts[index]
+        origins = parts["x"] + 1j * parts["y"] - np.exp(1j * parts["angle"]) * (layout.CENTRES @ [1, 1j])
+        return list(zip(origins.real.tolist(), origins.imag.tolist(), parts["angle"].tolist(), strict=True))
+
+
+@lru_cache(maxsize=512)
+def _compile_terrain(terrain: Terrain) -> tuple[np.ndarray, np.ndarray]:
+    ground, boxes = np.array(terrain.ground), np.array([corners(box) for box in terrain.boxes]).reshape(-1, 4, 2)
+    shapes = np.concatenate([layout.make_shapes(np.stack([ground[:-1], ground[1:]], 1)), layout.make_shapes(boxes)])
+    shapes = shapes[np.argsort(shapes["left"], kind="stable")]
+    course = np.zeros((), layout.COURSE)
+    course["shapes"] = len(shapes)
+    column_starts = np.arange(model.POINTS) * model.SPACING - 1e-3
+    course["first_shapes"] = np.searchsorted(np.maximum.accumulate(shapes["right"]), column_starts)
+    return course, shapes
+
+
+def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """Zeros that start on a cache line, so that no SIMD load straddles two."""
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _starting_parts() -> np.ndarray:
+    parts = np.zeros(layout.PARTS, layout.PART)
+    parts["angle"] = [part.angle for part in model.PARTS]
+    # Only the hull's centre is off its origin, and the hull starts level.
+    parts["x"], parts["y"] = (np.array([part.position for part in model.PARTS]) + layout.CENTRES).T
+    return parts
+
+
+_START = _starting_parts()

@@ -1,0 +1,120 @@
+"""Enhanced POET's course, whose height is a small network's function of the distance (Wang et al., 2020)."""
+
+import graphlib
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from oel_envs.errors import LevelError, check_float, check_int
+from oel_envs.walker.model import BASE_HEIGHT, POINTS, SPACING, START_POINTS
+from oel_envs.walker.terrain import MAX_SEED, Course, Terrain, stretch_length
+
+INPUT, OUTPUT = -1, 0
+MAX_NODES, MAX_CONNECTIONS, MAX_NUMBER = 256, 4096, 1e6
+MAX_RISE = 100.0
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": lambda x: x,
+    "sin": lambda x: np.sin(5 * x),
+    "sigmoid": lambda x: (1 + np.tanh(2.5 * x)) / 2,
+    "square": np.square,
+    "tanh": lambda x: np.tanh(2.5 * x),
+}
+
+
+class Node(NamedTuple):
+    """Gives `activation(bias + response * sum of weighted inputs)`."""
+
+    id: int
+    activation: str = "identity"
+    bias: float = 0.0
+    response: float = 1.0
+
+
+class Connection(NamedTuple):
+    source: int
+    target: int
+    weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class CppnLevel(Course):
+    """A feed-forward network from the input, numbered -1, to the output, node 0. By default the ground is flat."""
+
+    kind: ClassVar[str] = "cppn"
+
+    nodes: tuple[Node, ...] = (Node(OUTPUT),)
+    connections: tuple[Connection, ...] = (Connection(INPUT, OUTPUT, 0.0),)
+    seed: int = 0
+    """Fixes where the ground has its short level stretches."""
+
+    def __post_init__(self) -> None:
+        nodes = sorted(_node(*row) for row in _rows("nodes", self.nodes, Node._fields, MAX_NODES))
+        rows = _rows("connections", self.connections, Connection._fields, MAX_CONNECTIONS)
+        connections = sorted(_connection(*row) for row in rows)
+        ids = {node.id for node in nodes}
+        if OUTPUT not in ids or len(ids) < len(nodes):
+            raise LevelError(f"nodes need distinct ids, one of them the output's, 0; got {[node.id for node in nodes]}")
+        for source, target, _ in connections:
+            if missing := {source, target} - ids - {INPUT}:
+                raise LevelError(f"connections: there is no node {min(missing)}")
+        object.__setattr__(self, "nodes", tuple(nodes))
+        object.__setattr__(self, "connections", tuple(connections))
+        object.__setattr__(self, "seed", check_int("seed", self.seed, 0, MAX_SEED, LevelError))
+        self._order()
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """The network's output for each input."""
+        nodes, values = {node.id: node for node in self.nodes}, {INPUT: inputs}
+        for node in (nodes[number] for number in self._order() if number != INPUT):
+            weighted = (weight * values[source] for source, target, weight in self.connections if target == node.id)
+            total = node.bias + node.response * sum(weighted, np.zeros(len(inputs)))
+            values[node.id] = ACTIVATIONS[node.activation](total).clip(-MAX_NUMBER, MAX_NUMBER)
+        return values[OUTPUT]
+
+    def terrain(self) -> Terrain:
+        outputs = self(np.pi * (np.arange(POINTS) - POINTS / 2) / (POINTS / 2))
+        heights = BASE_HEIGHT + (outputs - outputs[START_POINTS + 1]).clip(-MAX_RISE, MAX_RISE)
+        heights[: START_POINTS + 1] = BASE_HEIGHT
+        rng, point = random.Random(self.seed), START_POINTS
+        while point < POINTS:  # As in the published terrain, each stretch starts at the height before it.
+            heights[point] = heights[point - 1]
+            point += stretch_length(rng)
+        return Terrain(tuple((point * SPACING, height) for point, height in enumerate(heights.tolist())))
+
+    def _order(self) -> list[int]:
+        graph = graphlib.TopologicalSorter[int]({node.id: () for node in self.nodes})
+        for source, target, _ in self.connections:
+            graph.add(target, source)
+        try:
+            return list(graph.static_order())
+        except graphlib.CycleError as error:
+            raise LevelError(f"connections form a cycle: {' -> '.join(map(str, error.args[1]))}") from None
+
+
+def _rows(name: str, rows: Any, columns: tuple[str, ...], limit: int) -> Any:
+    if not isinstance(rows, list | tuple) or len(rows) > limit:
+        raise LevelError(f"{name} must be a list of at most {limit}, got {rows!r:.60}")
+    for row in rows:
+        if not isinstance(row, list | tuple) or len(row) != len(columns):
+            raise LevelError(f"each of the {name} must be ({', '.join(columns)}), got {row!r:.60}")
+    return rows
+
+
+def _node(number: Any, activation: Any, bias: Any, response: Any) -> Node:
+    number = check_int("nodes: an id", number, OUTPUT, error=LevelError)
+    if activation not in list(ACTIVATIONS):
+        raise LevelError(f"nodes: an activation must be one of {', '.join(ACTIVATIONS)}, got {activation!r}")
+    return Node(number, activation, _number("nodes: a bias", bias), _number("nodes: a response", response))
+
+
+def _connection(source: Any, target: Any, weight: Any) -> Connection:
+    source = check_int("connections: a source", source, INPUT, error=LevelError)
+    target = check_int("connections: a target", target, OUTPUT, error=LevelError)
+    return Connection(source, target, _number("connections: a weight", weight))
+
+
+def _number(name: str, value: Any) -> float:
+    return check_float(name, value, -MAX_NUMBER, MAX_NUMBER, LevelError)

@@ -1,0 +1,78 @@
+"""`oel/Walker-v0` and `oel/WalkerCppn-v0`."""
+
+import math
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from oel_envs.errors import check_choice, require_extra
+from oel_envs.levels import LevelEnv, LevelSpace
+from oel_envs.levels.space import LevelLike
+from oel_envs.walker import model
+from oel_envs.walker.cppn_space import CppnSpace
+from oel_envs.walker.episodes import BACKENDS, Episodes
+from oel_envs.walker.space import WalkerSpace
+from oel_envs.walker.terrain import Course
+
+_MOVING = np.ones(1, bool)
+
+
+class WalkerEnv(LevelEnv):
+    """Walk Gymnasium's BipedalWalker over a course of POET (Wang et al., 2019).
+
+    ## Actions and observations
+    BipedalWalker's: four motors from -1 to 1; 14 numbers about the body, and 10 lidar distances.
+    ## Rewards and episode end
+    Distance pays, and tilt and torque cost. A fall pays -100 and terminates. The finish terminates, and is a success
+    with a return of at least 230. Running out of steps truncates.
+    ## Levels
+    The level's seed fixes the terrain, and the reset's seed only the first push. Other keywords go to the level space.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array"], "render_fps": model.STEPS_PER_SECOND}  # noqa: RUF012
+    evaluation_kwargs = MappingProxyType({"backend": "box2d"})
+    training_kwargs = MappingProxyType({"backend": "batched"})
+    space_type: type[LevelSpace] = WalkerSpace
+
+    def __init__(
+        self,
+        max_steps: int = 2000,
+        level: LevelLike | None = None,
+        render_mode: str | None = None,
+        backend: str = "box2d",
+        **space_kwargs: Any,
+    ) -> None:
+        require_extra("box2d")
+        super().__init__(self.space_type(**space_kwargs), max_steps=max_steps, level=level, render_mode=render_mode)
+        check_choice("backend", backend, BACKENDS)
+        self.backend = backend
+        self.action_space = spaces.Box(-1, 1, (4,), np.float32)
+        hull, leg = [math.pi, 5, 5, 5], [math.pi, 5, math.pi, 5, 5]
+        high = np.array(hull + 2 * leg + 10 * [1], np.float32)
+        low = -high
+        low[[8, 13]] = 0  # The feet's flags.
+        self.observation_space = spaces.Box(low, high)
+        self.episodes = Episodes(1, backend)
+
+    def start(self, level: Course) -> np.ndarray:
+        self.episodes.start(0, level, self.np_random)
+        return self.episodes.physics.observe()[0]
+
+    def advance(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool]:
+        rewards, terminated, is_success = self.episodes.step(action[None], _MOVING)
+        return self.episodes.physics.observe()[0], rewards[0], terminated[0], is_success[0]
+
+    def draw(self) -> np.ndarray:
+        return self.episodes.draw(0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Box2D's worlds cannot be copied, so a copy keeps its settings and its pin but must be reset."""
+        return vars(self) | {"episodes": Episodes(1, self.backend), "_level": None}
+
+
+class WalkerCppnEnv(WalkerEnv):
+    """The same walker on the CPPN courses of Enhanced POET (Wang et al., 2020)."""
+
+    space_type = CppnSpace

@@ -1,0 +1,45 @@
+"""The walkers' native vector environments."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from oel_envs.levels.batched import BatchedLevelEnv
+from oel_envs.walker.env import WalkerCppnEnv, WalkerEnv
+from oel_envs.walker.episodes import Episodes
+from oel_envs.walker.terrain import Course
+
+
+class WalkerVectorEnv(BatchedLevelEnv):
+    """Many walkers: on Box2D, or with `backend="batched"` on the compiled kernel. Keywords are those of `WalkerEnv`."""
+
+    single_type = WalkerEnv
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        template = self.single_type(**kwargs)
+        super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
+        self.episodes, self._max_steps = Episodes(num_envs, template.backend), template.max_steps
+
+    def _start(self, index: int, level: Course, rng: np.random.Generator) -> None:
+        self.episodes.start(index, level, rng)
+
+    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
+        rewards, terminated, is_success = self.episodes.step(actions, moving)
+        return rewards, terminated, moving & (self.episodes.steps_taken >= self._max_steps), is_success
+
+    def _observe(self) -> np.ndarray:
+        return self.episodes.physics.observe()
+
+    def _render(self, index: int) -> np.ndarray:
+        return self.episodes.draw(index)
+
+
+class WalkerCppnVectorEnv(WalkerVectorEnv):
+    single_type = WalkerCppnEnv

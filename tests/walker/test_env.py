@@ -1,0 +1,73 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.envs.box2d.bipedal_walker import BipedalWalkerHeuristics
+from gymnasium.vector import AutoresetMode
+from helpers import assert_same
+
+from oel_envs import InputError, WalkerLevel
+
+backends = pytest.mark.parametrize("backend", ["box2d", "batched"])
+
+
+@backends
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_the_vector_env_equals_single_envs(backend, mode):
+    native = gym.make_vec("oel/Walker-v0", 3, autoreset_mode=mode, max_steps=70, backend=backend)
+    singles = gym.make_vec("oel/Walker-v0", 3, "sync", {"autoreset_mode": mode}, max_steps=70, backend=backend)
+    assert_same(native.reset(seed=0), singles.reset(seed=0))
+    native.action_space.seed(0)
+    endings = np.zeros(2)
+    for _ in range(300):
+        actions = native.action_space.sample()
+        ours = native.step(actions)
+        assert_same(ours[:4], singles.step(actions)[:4])
+        endings += np.sum(ours[2:4], 1)
+    assert endings.all()
+
+
+def test_box2d_is_the_default_and_the_resets_seed_changes_only_the_push():
+    assert gym.make("oel/Walker-v0").unwrapped.backend == "box2d"
+    assert len(gym.make_vec("oel/Walker-v0", 2).episodes.physics.worlds) == 2
+    env = gym.make("oel/Walker-v0", level=WalkerLevel(roughness=5, stump_height=(1, 2)))
+    (first, first_info), (second, second_info) = env.reset(seed=0), env.reset(seed=1)
+    assert first_info == second_info and first[2] != second[2]
+    np.testing.assert_allclose(first[14:], second[14:], atol=1e-3)
+
+
+@backends
+@pytest.mark.parametrize(("wasted_effort", "succeeds"), [(0, True), (200, False)])
+def test_success_is_the_finish_with_230_or_more(backend, wasted_effort, succeeds):
+    env, script = gym.make("oel/Walker-v0", level=WalkerLevel(), backend=backend), BipedalWalkerHeuristics()
+    observation, _ = env.reset(seed=0)
+    env.unwrapped.episodes._returns -= wasted_effort
+    total, terminated = 0, False
+    while not terminated:
+        observation, reward, terminated, truncated, info = env.step(script.step_heuristic(observation))
+        total += reward
+        assert not truncated and (terminated or not info["is_success"])
+    assert 280 < total < 350 and info["is_success"] == succeeds
+
+
+@backends
+@pytest.mark.parametrize("action", [[0, 0, 0], [0, 0, 0, np.nan], [[0, 0], [0, 0]], [0, 0, 0, np.inf], "walk"])
+def test_a_bad_action_is_refused_and_changes_nothing(backend, action):
+    envs = [gym.make("oel/Walker-v0", backend=backend).unwrapped for _ in range(2)]
+    for env in envs:
+        env.reset(seed=0)
+    with pytest.raises(InputError, match="action"):
+        envs[0].step(action)
+    assert_same(*(env.step([1, 0, 0, 1]) for env in envs))
+
+
+def test_both_backends_draw_the_same_picture_and_it_moves():
+    level = WalkerLevel(roughness=2, pit_gap=(1, 3), stump_height=(1, 2))
+    frames = []
+    for backend in ("box2d", "batched"):
+        env = gym.make("oel/Walker-v0", level=level, backend=backend, render_mode="rgb_array")
+        env.reset(seed=0)
+        frames.append(env.render())
+        for _ in range(5):
+            env.step([1, 0, -1, 0])
+    assert frames[0].shape == (400, 600, 3) and level.draw().shape == (200, 1200, 3)
+    assert (frames[0] != frames[1]).mean() < 0.1 * (env.render() != frames[1]).mean()
