@@ -95,6 +95,15 @@ def watch(args: argparse.Namespace) -> None:
     print(f"Wrote {args.out}")
 
 
+def report(args: argparse.Namespace) -> None:
+    """Write one self-contained HTML page about one or more runs."""
+    from oel_envs.runs.report import write_report
+
+    out = args.out or args.runs[0] / "report.html"
+    write_report(args.runs, out)
+    print(f"Wrote {out}")
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
@@ -128,6 +137,9 @@ def _parser() -> argparse.ArgumentParser:
     scoring.add_argument("--json", action="store_true", help="print JSON, with a row for each level")
     watching.add_argument("--out", type=Path, required=True, help="the GIF file to write")
     watching.add_argument("--count", type=int, default=4, help="film at most this many levels, evenly spread (4)")
+    reporting = command("report", report)
+    reporting.add_argument("runs", type=Path, nargs="+", help="run folders")
+    reporting.add_argument("--out", type=Path, help="the HTML file to write (report.html in the first run)")
     return parser
 
 

@@ -65,6 +65,13 @@ def test_it_trains_on_a_users_own_continuous_domain(tmp_path):
     assert 10 <= oel_envs.load_policy(tmp_path).act(np.array([5000.0]))[0] <= 20
 
 
+@pytest.mark.parametrize("env_id", ["oel/Walker-v0", "oel/WalkerCppn-v0"])
+def test_it_trains_on_the_walkers(tmp_path, env_id):
+    rows = train(tmp_path, *TINY_RUN, "--env-id", env_id, "--env-kwargs", '{"max_steps": 16}')
+    assert rows[-1]["builder/updates"] > 0 and rows[-1]["protagonist/return"] != 0
+    assert oel_envs.load_levels(tmp_path / "levels.jsonl")[0].terrain().ground
+
+
 def test_the_builder_learns_what_it_is_paid_for(tmp_path):
     env_kwargs = '{"size": 4, "n_walls": 6, "max_steps": 32}'
     args = paired.Args(run_dir=tmp_path, env_kwargs=env_kwargs, total_steps=250_000, levels=64, update_every=32)

@@ -197,7 +197,7 @@ def study(
     This is a worker's task, so it depends on its arguments alone.
     """
     assert args.steps_per_level is not None
-    with closing(make_vec(args.env_id, len(levels), "Disabled", **args.env_arguments())) as envs:
+    with closing(make_vec(args.env_id, len(levels), "Disabled", **args.training_arguments())) as envs:
         player = Player(student.network, envs, rng, levels)
         for _ in range(args.steps_per_level // args.update_every):
             metrics = student.update(player.play(args.update_every), rng, rate_factor)

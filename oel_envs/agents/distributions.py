@@ -42,6 +42,9 @@ class Categorical(nn.Module):
             entropies = entropies - (logits.softmax(axis) * log_chances).sum(axis)
         return log_probs, entropies
 
+    def likeliest(self, outputs: np.ndarray) -> np.ndarray:
+        return np.stack([part.argmax(1) for part in np.split(outputs, self._first_columns[1:], 1)], 1)
+
     def for_env(self, actions: np.ndarray) -> np.ndarray:
         return actions.reshape(len(actions), *(self._space.shape or ())) + self._space.start
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oel_envs.agents.acting import Actor
+from oel_envs.agents.mlp import MLP, MLPActor, MLPConfig
 from oel_envs.agents.network import ActorCritic, NetworkConfig
 from oel_envs.agents.space_json import space_from_data, space_to_data
 from oel_envs.errors import InputError, check_choice
@@ -16,12 +17,13 @@ from oel_envs.tensor_file import read_tensor_file, write_tensor_file
 
 POLICY_FILE = "policy.safetensors"
 POLICY_VERSION = 1
+Network = ActorCritic | MLP
 
 
 class Policy:
     """A trained agent. Call `reset()` at the start of each episode, then `act(observation)` at each step."""
 
-    def __init__(self, network: ActorCritic, seed: int | None = None) -> None:
+    def __init__(self, network: Network, seed: int | None = None) -> None:
         self.network = network
         self.observation_space, self.action_space = network.observation_space, network.action_space
         self._rng = np.random.default_rng(seed)
@@ -34,19 +36,21 @@ class Policy:
         self._actor = self.batch(1, self._rng)
 
     def act(self, observation: Any) -> Any:
-        """Sample an action. Always taking the likeliest one could loop for ever."""
+        """Choose an action as in training. A stochastic policy samples, since its likeliest could loop for ever."""
         return self._actor.act(observation)[0]
 
-    def batch(self, count: int, rng: np.random.Generator) -> Actor:
+    def batch(self, count: int, rng: np.random.Generator) -> Actor | MLPActor:
         """The same agent for `count` environments at once."""
+        if isinstance(self.network, MLP):
+            return MLPActor(self.network, np.tile(self.network.weights, (count, 1)), rng)
         return Actor(self.network, count, rng)
 
 
-def save_policies(run_dir: Path, networks: Mapping[str, ActorCritic]) -> None:
+def save_policies(run_dir: Path, networks: Mapping[str, Network]) -> None:
     """Save a run's agents. The first is the one that `load_policy` gives by default."""
     agents = {
         name: {
-            "kind": "actor-critic",
+            "kind": "actor-critic" if isinstance(network, ActorCritic) else "mlp",
             "config": dataclasses.asdict(network.config),
             "observation_space": space_to_data(network.observation_space),
             "action_space": space_to_data(network.action_space),
@@ -62,12 +66,18 @@ def load_policy(run_dir: str | PathLike[str], agent: str | None = None, *, seed:
     if not path.is_file():
         raise FileNotFoundError(f"{run_dir}: not a run folder with a {POLICY_FILE}")
     agents = read_tensor_file(path, "policy", POLICY_VERSION)
+    if not agents:
+        raise InputError(f"{path}: the run has no agent yet")
     agent = next(iter(agents)) if agent is None else agent
     check_choice("agent", agent, agents)
     saved = agents[agent]
-    if saved["kind"] != "actor-critic":
-        raise InputError(f"{path}: this release cannot load a policy of kind {saved['kind']!r}")
     spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
-    network = ActorCritic(*spaces, NetworkConfig(**saved["config"]), seed=None)
+    network: Network
+    if saved["kind"] == "actor-critic":
+        network = ActorCritic(*spaces, NetworkConfig(**saved["config"]), seed=None)
+    elif saved["kind"] == "mlp":
+        network = MLP(*spaces, MLPConfig(**saved["config"]))
+    else:
+        raise InputError(f"{path}: this release cannot load a policy of kind {saved['kind']!r}")
     network.load_arrays(saved["weights"])
     return Policy(network, seed)

@@ -16,6 +16,7 @@ import torch
 import tyro
 
 from oel_envs.errors import InputError, check_choice, check_float, check_int, exit_on_bad_input
+from oel_envs.levels import inspect_env
 from oel_envs.runs.folder import CONFIG_FILE, read_config
 
 DEFAULT_MINUTES = 10.0
@@ -60,6 +61,10 @@ class RunArgs:
         if not isinstance(arguments, dict):
             raise InputError(f"--env-kwargs must be a JSON object, got {self.env_kwargs}")
         return arguments
+
+    def training_arguments(self) -> dict[str, Any]:
+        """The environment's arguments for training: the user's, over what the environment recommends."""
+        return dict(inspect_env(self.env_id, **self.env_arguments()).training_kwargs) | self.env_arguments()
 
     def as_json(self) -> dict[str, Any]:
         """What `config.json` holds. The folder's own path is left out, so that it can be moved and shared."""

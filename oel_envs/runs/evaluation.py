@@ -1,26 +1,33 @@
 """Scoring a policy on fixed levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import Space
 
 from oel_envs.agents import Policy
 from oel_envs.errors import InputError, check_int
-from oel_envs.levels import Level, inspect_env, make_vec
+from oel_envs.levels import Level, LevelVectorEnv, inspect_env, make_vec
 
 BATCH_SIZE = 256
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Arrays indexed [level, episode]."""
+    """The results of episodes. From `evaluate`, the arrays are indexed [level, episode]."""
 
     returns: np.ndarray
     successes: np.ndarray
     lengths: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], episodes: int) -> Self:
+        """Batches of episodes laid end to end, in rows of `episodes`."""
+        columns = zip(*((part.returns, part.successes, part.lengths) for part in parts), strict=True)
+        return cls(*(np.concatenate(column).reshape(-1, episodes) for column in columns))
 
 
 def evaluation_arguments(env_id: str, env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,7 +54,7 @@ def evaluate(
     plays = [level for level in levels for _ in range(episodes)]
     starts = range(0, len(plays), BATCH_SIZE)
     batches = [_play_once(policy, env_id, arguments, plays[start : start + BATCH_SIZE], rng) for start in starts]
-    return Scores(*(np.concatenate(parts).reshape(len(levels), episodes) for parts in zip(*batches, strict=True)))
+    return Scores.joined(batches, episodes)
 
 
 def check_fit(policy: Policy, env_id: str, observation_space: Space, action_space: Space) -> None:
@@ -55,25 +62,41 @@ def check_fit(policy: Policy, env_id: str, observation_space: Space, action_spac
         raise InputError(f"this agent cannot play {env_id}: it has other observations or actions")
 
 
+def play_episodes(
+    envs: LevelVectorEnv,
+    levels: Sequence[Level],
+    seeds: Sequence[int],
+    act: Callable[[Any, np.ndarray], Any],
+    patience: int = 0,
+) -> Scores:
+    """Play one episode in each environment. `act` gets the observations and the mask of those still playing.
+
+    With `patience`, an episode is cut short once its return has not reached a new high for that many steps.
+    """
+    count = envs.num_envs
+    returns, successes, lengths = np.zeros(count), np.zeros(count, bool), np.zeros(count, np.int64)
+    highs, high_steps, playing = np.zeros(count), np.zeros(count, np.int64), np.ones(count, bool)
+    observations, _ = envs.reset(seed=list(seeds), options={"levels": levels})
+    while np.count_nonzero(playing):
+        observations, rewards, ended, is_success = envs.step_only(act(observations, playing), playing)
+        returns += rewards
+        lengths += playing
+        successes |= ended & is_success
+        playing &= ~ended
+        if patience:
+            np.copyto(high_steps, lengths, where=returns > highs)
+            np.maximum(highs, returns, out=highs)
+            playing &= lengths - high_steps < patience
+    if not np.isfinite(returns).all():
+        raise InputError("the environment gave a reward that is NaN or infinite")
+    return Scores(returns, successes, lengths)
+
+
 def _play_once(
     policy: Policy, env_id: str, arguments: dict[str, Any], levels: Sequence[Level], rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    count = len(levels)
-    returns, successes, lengths = np.zeros(count), np.zeros(count, bool), np.zeros(count, np.int64)
-    playing = np.ones(count, bool)
-    envs = make_vec(env_id, count, **arguments)
-    try:
+) -> Scores:
+    with closing(make_vec(env_id, len(levels), **arguments)) as envs:
         check_fit(policy, env_id, envs.single_observation_space, envs.single_action_space)
-        actor = policy.batch(count, rng)
-        observations, _ = envs.reset(seed=int(rng.integers(2**31)), options={"levels": levels})
-        while playing.any():
-            observations, rewards, terminated, truncated, info = envs.step(actor.act(observations))
-            returns += rewards * playing
-            lengths += playing
-            ended = playing & (terminated | truncated)
-            if ended.any():
-                successes |= ended & info["is_success"]
-                playing &= ~ended
-    finally:
-        envs.close()
-    return returns, successes, lengths
+        actor, first_seed = policy.batch(len(levels), rng), int(rng.integers(2**31))
+        seeds = range(first_seed, first_seed + len(levels))
+        return play_episodes(envs, levels, seeds, lambda observations, _: actor.act(observations))

@@ -16,7 +16,7 @@ from oel_envs.errors import InputError
 from oel_envs.tensor_file import read_tensor_file, write_tensor_file
 
 CONFIG_FILE, CHECKPOINT_FILE = "config.json", "checkpoint.safetensors"
-METRICS_FILE, LEVELS_FILE = "metrics.jsonl", "levels.jsonl"
+LOG_FILES = METRICS_FILE, LEVELS_FILE, HISTORY_FILE = "metrics.jsonl", "levels.jsonl", "history.jsonl"
 RUN_VERSION = CHECKPOINT_VERSION = 1
 _LOCK_FILE = ".lock"
 _RECORDED_PACKAGES = ("gymnasium", "numba", "numpy", "pettingzoo", "torch")
@@ -36,6 +36,17 @@ def read_config(run_dir: Path) -> dict[str, Any]:
         case {"version": int(), "trainer": str(), "args": {"env_id": str(), "env_kwargs": dict()}}:
             return config
     raise InputError(f"{path}: the file is damaged, or is not a run's configuration")
+
+
+def read_log(run_dir: Path, name: str) -> list[dict[str, Any]]:
+    """A log's lines. An unfinished last one, from a run that is going on or was killed, is left out."""
+    path, rows = run_dir / name, []
+    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else (), 1):
+        try:
+            rows += [json.loads(line)] if line.strip() else []
+        except ValueError as error:
+            raise InputError(f"{path}: line {number} is damaged ({error})") from None
+    return rows
 
 
 class RunFolder:
@@ -64,7 +75,8 @@ class RunFolder:
         versions |= {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
         config = {"version": RUN_VERSION, "trainer": trainer, "args": args, "versions": versions}
         write_atomically(self.path / CONFIG_FILE, (json.dumps(config, indent=2) + "\n").encode())
-        for name, size in self.checkpoint["log_bytes"].items() if self.checkpoint else ():
+        for name in LOG_FILES:
+            size = self.checkpoint["log_bytes"].get(name, 0) if self.checkpoint else 0
             if (self.path / name).exists() and (self.path / name).stat().st_size > size:
                 os.truncate(self.path / name, size)
 
@@ -74,7 +86,7 @@ class RunFolder:
 
     def write_checkpoint(self, content: dict[str, Any]) -> None:
         log_bytes = {}
-        for name in (METRICS_FILE, LEVELS_FILE):
+        for name in LOG_FILES:
             with (self.path / name).open("ab") as file:
                 os.fsync(file.fileno())
                 log_bytes[name] = file.tell()
@@ -99,5 +111,5 @@ class RunFolder:
         return None
 
     def _results(self) -> list[str]:
-        files = [*self.path.glob("*.safetensors"), self.path / METRICS_FILE, self.path / LEVELS_FILE]
+        files = [*self.path.glob("*.safetensors"), *(self.path / name for name in LOG_FILES)]
         return [file.name for file in files if file.is_file() and file.stat().st_size]

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from oel_envs.agents.policy import save_policies
 from oel_envs.levels import Level
 from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.folder import LEVELS_FILE, METRICS_FILE, RunFolder
+from oel_envs.runs.folder import HISTORY_FILE, LEVELS_FILE, METRICS_FILE, RunFolder
 
 
 class Run:
@@ -119,6 +119,12 @@ class Run:
     def log_levels(self, levels: Iterable[Level]) -> None:
         """Add levels to `levels.jsonl`, which `load_levels` and `oel show` read."""
         self._folder.append(LEVELS_FILE, (level.to_dict() for level in levels))
+
+    def record(self, event: str, **details: Any) -> None:
+        """Add an event to `history.jsonl`, from which `oel report` draws a family tree."""
+        self._folder.append(
+            HISTORY_FILE, [{"event": event, "step": self.steps, "iteration": self.iteration + 1, **details}]
+        )
 
     def _request_stop(self, number: int, frame: Any) -> None:
         if self._stop_signal is not None:

@@ -1,16 +1,18 @@
 """Real processes and real signals."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
+import zlib
 
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, TINY_RUN, metrics_of
+from helpers import ROOT, TINY_POET, TINY_RUN, metrics_of
 
 from oel_envs.cli import main
 from oel_envs.tensor_file import read_tensor_file
@@ -21,12 +23,8 @@ FLAGS = [*TINY_RUN, "--total-steps", "40000", "--validate-every", "0", "--seed",
 
 def outcome(run_dir):
     state = read_tensor_file(run_dir / "checkpoint.safetensors", "checkpoint", 1)["state"]
-    moments = [agent["moments"].tobytes() for agent in state.values()]
-    return (
-        moments,
-        metrics_of(run_dir),
-        *((run_dir / name).read_bytes() for name in ("policy.safetensors", "levels.jsonl")),
-    )
+    files = [(run_dir / name).read_bytes() for name in ("policy.safetensors", "levels.jsonl", "history.jsonl")]
+    return json.dumps(state, default=lambda array: zlib.crc32(array.tobytes())), metrics_of(run_dir), files
 
 
 @pytest.fixture(scope="module")
@@ -39,10 +37,11 @@ def unbroken(tmp_path_factory):
 @pytest.fixture
 def start(tmp_path):
     """Start a copy of the trainer, far from the package, and wait until it has logged `lines` lines."""
-    script, metrics, started = shutil.copy(ROOT / "trainers/paired.py", tmp_path), tmp_path / "run/metrics.jsonl", []
+    metrics, started = tmp_path / "run/metrics.jsonl", []
 
-    def start(lines, *flags):
-        command = [sys.executable, script, "--run-dir", "run", *FLAGS, *flags]
+    def start(lines, *flags, trainer="paired", first_flags=FLAGS):
+        script = shutil.copy(ROOT / f"trainers/{trainer}.py", tmp_path)
+        command = [sys.executable, script, "--run-dir", "run", *first_flags, *flags]
         started.append(process := psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, start_new_session=True))
         while lines and not (metrics.exists() and metrics.read_bytes().count(b"\n") >= lines):
             assert process.poll() is None, process.stderr.read()
@@ -91,3 +90,14 @@ def test_two_workers_give_the_same_result_even_if_one_dies_and_nobody_else_may_w
     assert "another process is training" in capsys.readouterr().err
     assert process.wait() == 0
     assert outcome(tmp_path / "run") == unbroken
+
+
+@pytest.mark.parametrize("solver_flags", ["--population 136 --total-steps 120000", "--solver ppo --total-steps 120000"])
+def test_poet_is_exact_too(start, tmp_path, solver_flags):
+    flags = [*TINY_POET, "--env-kwargs", '{"max_steps": 40}', "--transfer", "one-shot", *solver_flags.split()]
+    main(["train", "poet", "--run-dir", str(tmp_path / "unbroken"), *flags])
+    process = start(3, "--workers", "2", "--checkpoint-seconds", "0", trainer="poet", first_flags=flags)
+    process.kill()
+    assert process.wait() == -signal.SIGKILL
+    main(["train", "poet", "--run-dir", str(tmp_path / "run"), "--resume", "--workers", "1"])
+    assert outcome(tmp_path / "run") == outcome(tmp_path / "unbroken")

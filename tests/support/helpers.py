@@ -19,6 +19,11 @@ TINY_RUN = [
     *("--env-kwargs", '{"size": 5, "n_walls": 4, "max_steps": 16}', "--levels", "8", "--update-every", "8"),
     *("--memory-size", "16", "--minibatches", "2", "--workers", "1", "--no-progress"),
 ]
+TINY_POET = [
+    *("--population", "8", "--solver-steps", "1", "--ppo-rollouts", "1", "--score-episodes", "2", "--children", "3"),
+    *("--reproduce-every", "1", "--transfer-every", "2", "--capacity", "2", "--hidden-size", "8"),
+    *("--parent-score", "-999", "--min-score", "-999", "--workers", "1", "--no-progress"),
+]
 
 
 @st.composite

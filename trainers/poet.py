@@ -1,0 +1,615 @@
+"""POET (Wang et al., 2019) and Enhanced POET (Wang et al., 2020): levels and their agents evolve in pairs.
+
+Each iteration the pairs may reproduce, every agent learns on its own level, and agents may move to
+levels where they do better. The modules of Watts (Dharna et al., 2022) are small functions, gathered in `Modules`.
+docs/poet.md lists where the defaults depart from the papers.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from oel_envs import Level, LevelEnv, LevelSpace, level_from_dict, make_vec
+from oel_envs.agents import MLP, PPO, Actor, ActorCritic, MLPActor, MLPConfig, NetworkConfig, Player, PPOConfig
+from oel_envs.errors import InputError, check_choice, check_float, check_int
+from oel_envs.levels import inspect_env
+from oel_envs.runs import Run, RunArgs, open_workers, play_episodes, run_script, settle
+from oel_envs.runs.evaluation import Scores
+
+
+@dataclass(kw_only=True)
+class Args(RunArgs):
+    """Evolve levels and agents with POET."""
+
+    env_id: str = "oel/Walker-v0"
+    """The environment. A "level" in --env-kwargs is the first level; by default it is the simplest."""
+    preset: str = "laptop"
+    """`laptop`; `paper` for the original POET; `enhanced` for Enhanced POET. Other flags override it."""
+
+    reproduce_every: int = 4
+    """Iterations between rounds of reproduction; 0 for never."""
+    parent_score: float = 200.0
+    """The score that a pair needs to be a parent."""
+    children: int = 32
+    """Children tried in each round."""
+    admitted: int = 1
+    """Children admitted in each round, at most."""
+    mutations: int = 3
+    """A child differs from its parent by 1 to this many mutations."""
+    validator: Literal["score-range", "solvability", "regret"] = "score-range"
+    """What makes a child worth learning."""
+    min_score: float = 50.0
+    """For score-range: a child is too hard below this score."""
+    max_score: float = 300.0
+    """For score-range: a child is too easy above this score."""
+    min_regret: float = 0.0
+    """For regret: the best active agent must beat the worst by more than this."""
+    novelty: Literal["encoding", "pata-ec"] = "encoding"
+    """Compare levels by their own numbers, or by how they rank all agents."""
+    capacity: int = 6
+    """Active pairs. Beyond this the oldest retires."""
+    transfer: Literal["none", "zero-shot", "one-shot", "promising"] = "zero-shot"
+    """Try other agents on a level as they are; also after a step of learning there; or give that step only to those
+    that beat the incumbent's recent scores."""
+    transfer_every: int = 2
+    """Iterations between rounds of transfer."""
+    score_episodes: int = 5
+    """Episodes in a score. A level is solved when all of them succeed."""
+    rest_when_solved: bool = True
+    """Spend no more steps on a solved pair, as long as another is unsolved."""
+
+    solver: Literal["es", "ppo"] = "es"
+    """How agents learn."""
+    solver_steps: int = 5
+    """Steps of learning in each iteration, before the pair is scored."""
+    hidden_size: int = 40
+    """Width of the policy's hidden layers."""
+    learning_rate: float = 0.05
+    """The step size of ES. It decays by 0.01% a step, to a tenth."""
+    population: int = 128
+    """Episodes in a step of ES: half as many directions, each tried both ways."""
+    noise: float = 0.1
+    """The spread of the population's weights. It decays by 0.1% a step, to a tenth."""
+    weight_penalty: float = 0.01
+    """The L2 term of ES."""
+    action_noise: float = 0.0
+    """Noise on the actions of ES policies; with 0 they are deterministic. PPO's are always stochastic."""
+    patience: int = 100
+    """In a step of ES, cut an episode short after this many steps without a new high in its return; 0 for never.
+    Raise it for sparse rewards."""
+    ppo_learning_rate: float = 0.002
+    """The step size of PPO."""
+    ppo_rollouts: int = 8
+    """Rollouts of 64 x 128 steps in a step of PPO."""
+
+
+_PUBLISHED = {
+    **{"children": 8, "mutations": 1, "min_score": 25.0, "max_score": 340.0, "transfer_every": 25},
+    **{"rest_when_solved": False, "learning_rate": 0.01, "population": 512, "solver_steps": 1, "patience": 0},
+}
+PRESETS = {
+    "paper": _PUBLISHED
+    | {"env_kwargs": '{"max_pit_gap": 8, "max_stair_steps": 0}', "reproduce_every": 200, "capacity": 25}
+    | {"transfer": "one-shot"},
+    "enhanced": _PUBLISHED
+    | {"env_id": "oel/WalkerCppn-v0", "reproduce_every": 150, "capacity": 40}
+    | {"transfer": "promising", "novelty": "pata-ec"},
+}
+NEIGHBOURS, RECENT_SCORES = 5, 5
+SHARD = 64  # Episodes in a worker's task. It must not depend on the number of workers.
+Agent = Any  # JSON data and arrays, so that it can be saved, sent and shared as it is.
+Job = tuple[Agent, Level]
+
+
+# ---- Solvers ----
+
+
+class Solver(Protocol):
+    """Trains and scores agents, which it treats as values: no call changes an agent that it is given."""
+
+    def new_agent(self, rng: np.random.Generator) -> Agent: ...
+
+    def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
+        """For each job, the agent after one step of learning on the level, and the environment steps taken."""
+
+    def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
+        """Results indexed [job, seed]."""
+
+    def moved(self, agent: Agent, optimiser_of: Agent | None = None) -> Agent:
+        """The agent's policy with a fresh optimiser, or with another agent's."""
+
+    def network(self, agent: Agent) -> Any:
+        """The policy to publish."""
+
+
+class EvolutionStrategy:
+    """OpenAI's ES (Salimans et al., 2017): mirrored noise, centred ranks and Adam."""
+
+    def __init__(self, args: Args, task: LevelEnv, workers: Executor) -> None:
+        self.args, self.workers = args, workers
+        self.mlp = MLP(task.observation_space, task.action_space, MLPConfig(args.hidden_size, args.action_noise))
+
+    def new_agent(self, rng: np.random.Generator) -> Agent:
+        return self.moved({"weights": rng.normal(0, 0.1, len(self.mlp.weights)).astype(np.float32)})
+
+    def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
+        sizes = [min(SHARD, self.args.population - start) for start in range(0, self.args.population, SHARD)]
+        trials = []
+        for agent, level in jobs:
+            spread = self.args.noise * max(0.999 ** agent["updates"], 0.1)
+            shards = list(zip(rng.integers(2**31, size=len(sizes)).tolist(), sizes, strict=True))
+            centre = self.mlp.with_weights(agent["weights"])
+            tasks = [self.workers.submit(try_directions, self.args, centre, level, spread, *shard) for shard in shards]
+            trials.append((agent, spread, shards, tasks))
+        return [self._step(*trial) for trial in trials]
+
+    def _step(self, agent: Agent, spread: float, shards: list[tuple[int, int]], tasks: list[Any]) -> tuple[Agent, int]:
+        results = [task.result() for task in tasks]
+        utilities = centred_ranks(np.concatenate([result.returns for result in results]))
+        noise = np.concatenate([directions(seed, size, len(agent["weights"])) for seed, size in shards])
+        gains = (utilities[0::2] - utilities[1::2]).astype(np.float32)
+        # Not a matrix product, whose last bits would depend on the BLAS library's number of threads.
+        gradient = np.einsum("i,ij->j", gains, noise) / (len(gains) * spread)
+        gradient -= self.args.weight_penalty * agent["weights"]
+        updates = agent["updates"] + 1
+        mean, square = 0.9 * agent["mean"] + 0.1 * gradient, 0.999 * agent["square"] + 0.001 * gradient**2
+        rate = self.args.learning_rate * max(0.9999 ** agent["updates"], 0.1) * (1 - 0.999**updates) ** 0.5
+        weights = agent["weights"] + rate / (1 - 0.9**updates) * mean / (np.sqrt(square) + 1e-8)
+        steps = sum(int(result.lengths.sum()) for result in results)
+        return {"weights": weights, "mean": mean, "square": square, "updates": updates}, steps
+
+    def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
+        per_task = max(1, SHARD // len(seeds))
+        tasks = [
+            self.workers.submit(
+                try_weights, self.args, self.mlp, [(agent["weights"], level) for agent, level in part], seeds
+            )
+            for part in (jobs[start : start + per_task] for start in range(0, len(jobs), per_task))
+        ]
+        return Scores.joined([task.result() for task in tasks], len(seeds))
+
+    def moved(self, agent: Agent, optimiser_of: Agent | None = None) -> Agent:
+        zeros = np.zeros_like(agent["weights"])
+        return (optimiser_of or {"mean": zeros, "square": zeros, "updates": 0}) | {"weights": agent["weights"]}
+
+    def network(self, agent: Agent) -> MLP:
+        return self.mlp.with_weights(agent["weights"])
+
+
+def directions(seed: int, episodes: int, size: int) -> np.ndarray:
+    return np.random.default_rng(seed).standard_normal((episodes // 2, size), np.float32)
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """From -0.5 to 0.5. Ties share their mean rank: breaking them by position would invent a difference."""
+    _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(sizes) - (sizes + len(values)) / 2)[group] / max(len(values) - 1, 1)
+
+
+def try_directions(args: Args, centre: MLP, level: Level, spread: float, seed: int, episodes: int) -> Scores:
+    """A worker's task: only a seed comes in for the noise, and only scores go out."""
+    offsets = spread * directions(seed, episodes, len(centre.weights))
+    weights = np.stack([centre.weights + offsets, centre.weights - offsets], 1).reshape(episodes, -1)
+    actor = MLPActor(centre, weights, np.random.default_rng([seed, 1]))
+    seeds = [seed + episode // 2 for episode in range(episodes)]  # Mirror images meet the same noise.
+    with closing(make_vec(args.env_id, episodes, **args.training_arguments())) as envs:
+        return play_episodes(envs, [level] * episodes, seeds, actor.act, args.patience)
+
+
+def try_weights(args: Args, mlp: MLP, jobs: Sequence[tuple[np.ndarray, Level]], seeds: Sequence[int]) -> Scores:
+    weights, levels = zip(*(job for job in jobs for _ in seeds), strict=True)
+    actor = MLPActor(mlp, np.stack(weights), np.random.default_rng(list(seeds)))
+    with closing(make_vec(args.env_id, len(levels), **args.training_arguments())) as envs:
+        return play_episodes(envs, levels, list(seeds) * len(jobs), actor.act)
+
+
+class ProximalPolicy:
+    """PPO in place of ES, as in Watts. The critic and the statistics move with the policy."""
+
+    def __init__(self, args: Args, task: LevelEnv, workers: Executor) -> None:
+        self.args, self.workers, self.spaces = args, workers, (task.observation_space, task.action_space)
+        self.layers = NetworkConfig("none", args.hidden_size, args.hidden_size, sees_last_action=False)
+        self.config = PPOConfig(learning_rate=args.ppo_learning_rate, discount=0.99, entropy_weight=0.001, epochs=2)
+
+    def new_agent(self, rng: np.random.Generator) -> Agent:
+        return PPO(ActorCritic(*self.spaces, self.layers, int(rng.integers(2**31))), self.config).state()
+
+    def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
+        tasks = [
+            self.workers.submit(practise, self.args, self._learner(agent), level, stream)
+            for (agent, level), stream in zip(jobs, rng.spawn(len(jobs)), strict=True)
+        ]
+        return [task.result() for task in tasks]
+
+    def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
+        tasks = [
+            self.workers.submit(try_network, self.args, self.network(agent), level, seeds) for agent, level in jobs
+        ]
+        return Scores.joined([task.result() for task in tasks], len(seeds))
+
+    def moved(self, agent: Agent, optimiser_of: Agent | None = None) -> Agent:
+        return (optimiser_of or {"moments": np.zeros_like(agent["moments"]), "updates": 0}) | {
+            "network": agent["network"]
+        }
+
+    def network(self, agent: Agent) -> ActorCritic:
+        return self._learner(agent).network
+
+    def _learner(self, agent: Agent) -> PPO:
+        learner = PPO(ActorCritic(*self.spaces, self.layers, seed=None).to(self.args.device), self.config)
+        learner.load_state(agent)
+        return learner
+
+
+def practise(args: Args, learner: PPO, level: Level, rng: np.random.Generator) -> tuple[Agent, int]:
+    count, length = 64, 128
+    with closing(make_vec(args.env_id, count, "Disabled", **args.training_arguments())) as envs:
+        player = Player(learner.network, envs, rng, [level] * count)
+        for _ in range(args.ppo_rollouts):
+            learner.update(player.play(length), rng)
+    return learner.state(), args.ppo_rollouts * count * length
+
+
+def try_network(args: Args, network: ActorCritic, level: Level, seeds: Sequence[int]) -> Scores:
+    actor = Actor(network, len(seeds), np.random.default_rng(list(seeds)))
+    with closing(make_vec(args.env_id, len(seeds), **args.training_arguments())) as envs:
+        return play_episodes(envs, [level] * len(seeds), seeds, lambda observations, _: actor.act(observations))
+
+
+# ---- The population ----
+
+
+@dataclass
+class Pair:
+    number: int
+    level: Level
+    agent: Agent
+    is_new_challenge: bool
+    """Whether the best of all agents so far scored within the range when the level was made. ANNECS needs that."""
+    recent_scores: list[float] = field(default_factory=list)
+    best_score: float | None = None
+    is_solved: bool = False
+    is_active: bool = True
+    steps: int = 0
+    """Environment steps spent on learning this level."""
+
+
+@dataclass
+class World:
+    """All that a module may look at or use. Scoring and learning go through it, so that every step is counted."""
+
+    args: Args
+    space: LevelSpace
+    solver: Solver
+    run: Run
+    rng: np.random.Generator
+    pairs: list[Pair]
+    """Every pair so far, oldest first, retired ones included."""
+
+    @property
+    def active(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.is_active]
+
+    @property
+    def learning(self) -> list[Pair]:
+        unsolved = [pair for pair in self.active if not pair.is_solved]
+        return (unsolved or self.active[-1:]) if self.args.rest_when_solved else self.active
+
+    def play(self, jobs: Sequence[Job]) -> Scores:
+        """All jobs of a call meet the same episode seeds, which makes their scores comparable."""
+        scores = self.solver.evaluate(jobs, self.rng.integers(2**31, size=self.args.score_episodes).tolist())
+        self.run.steps += int(scores.lengths.sum())
+        return scores
+
+    def score(self, jobs: Sequence[Job]) -> np.ndarray:
+        return self.play(jobs).returns.mean(1) if jobs else np.zeros(0)
+
+    def score_matrix(self, pairs: Sequence[Pair], levels: Sequence[Level]) -> np.ndarray:
+        """Indexed [level, pair]."""
+        return self.score([(pair.agent, level) for level in levels for pair in pairs]).reshape(len(levels), len(pairs))
+
+    def optimize(self, jobs: Sequence[Job]) -> list[tuple[Agent, int]]:
+        results = self.solver.optimize(jobs, self.rng)
+        self.run.steps += sum(steps for _, steps in results)
+        return results
+
+
+@dataclass
+class Candidate:
+    """An agent on offer for a level."""
+
+    source: Pair
+    agent: Agent
+    score: float
+
+
+# ---- Modules ----
+
+
+def competent_parents(world: World) -> list[Pair]:
+    """Active pairs whose latest score is high enough."""
+    return [pair for pair in world.active if pair.recent_scores and pair.recent_scores[-1] >= world.args.parent_score]
+
+
+def mutated(world: World, level: Level) -> Level:
+    for _ in range(world.rng.integers(1, world.args.mutations + 1)):
+        level = world.space.mutate(level, world.rng)
+    return level
+
+
+def range_verdict(args: Args, score: float) -> str | None:
+    return "too hard" if score < args.min_score else "too easy" if score > args.max_score else None
+
+
+def score_range(world: World, jobs: Sequence[Job]) -> list[str | None]:
+    """POET's minimal criterion. A validator gives, for each agent and child, the reason to reject it or `None`."""
+    return [range_verdict(world.args, score) for score in world.score(jobs)]
+
+
+def solvability(world: World, jobs: Sequence[Job]) -> list[str | None]:
+    """PINSKY's criterion: an untrained agent never succeeds, but success is possible.
+
+    Where the level space cannot tell what is solvable, the given agent has to show it by succeeding once.
+    """
+    novice = world.solver.new_agent(world.rng)
+    is_easy = world.play([(novice, level) for _, level in jobs]).successes.sum(1) > 0
+    solvable: Any = [world.space.describe(level).get("solvable") for _, level in jobs]
+    if None in solvable:
+        solvable = world.play(jobs).successes.any(1).tolist()
+    return [
+        "too easy" if easy else None if possible else "unsolvable"
+        for easy, possible in zip(is_easy, solvable, strict=True)
+    ]
+
+
+def regret(world: World, jobs: Sequence[Job]) -> list[str | None]:
+    """The active agents must differ on the level, best against worst: some still have something to learn there."""
+    if len(world.active) == 1:  # There is nobody to compare with yet.
+        return score_range(world, jobs)
+    scores = world.score_matrix(world.active, [level for _, level in jobs])
+    return [None if gap > world.args.min_regret else "no regret" for gap in np.ptp(scores, 1)]
+
+
+def encoding(world: World, levels: Sequence[Level]) -> np.ndarray:
+    """A row of numbers for each level, in which novelty is a distance. Here: the level's own, unscaled."""
+    return np.array([list(world.space.describe(level).values()) for level in levels])
+
+
+def pata_ec(world: World, levels: Sequence[Level]) -> np.ndarray:
+    """How the level ranks all agents, active and retired, once their scores are clipped to the range."""
+    scores = world.score_matrix(world.pairs, levels).clip(world.args.min_score, world.args.max_score)
+    return np.array([centred_ranks(row) for row in scores])
+
+
+def oldest(world: World) -> Pair:
+    return world.active[0]
+
+
+def zero_shot(world: World, level: Level, incumbent: Pair | None) -> list[Candidate]:
+    """Every active agent as it is, the incumbent included."""
+    scores = world.score_matrix(world.active, [level])[0]
+    return [Candidate(pair, pair.agent, score) for pair, score in zip(world.active, scores.tolist(), strict=True)]
+
+
+def proposals(world: World, sources: Sequence[Pair], level: Level, incumbent: Pair | None) -> list[Candidate]:
+    """These agents after one step on the level, taken with a copy of the incumbent's optimiser."""
+    jobs = [(world.solver.moved(pair.agent, incumbent and incumbent.agent), level) for pair in sources]
+    agents = [agent for agent, _ in world.optimize(jobs)]
+    scores = world.score([(agent, level) for agent in agents]).tolist()
+    return [Candidate(*candidate) for candidate in zip(sources, agents, scores, strict=True)]
+
+
+def one_shot(world: World, level: Level, incumbent: Pair | None) -> list[Candidate]:
+    others = [pair for pair in world.active if pair is not incumbent]
+    return zero_shot(world, level, incumbent) + proposals(world, others, level, incumbent)
+
+
+def promising(world: World, level: Level, incumbent: Pair | None) -> list[Candidate]:
+    """Enhanced POET: an agent must beat the incumbent's recent best, both as it is and after a step."""
+    if incumbent is None:
+        return one_shot(world, level, incumbent)
+    bar = max(incumbent.recent_scores)
+    sources = [direct.source for direct in zero_shot(world, level, incumbent) if direct.score > bar]
+    others = [pair for pair in sources if pair is not incumbent]
+    return [Candidate(incumbent, incumbent.agent, bar), *proposals(world, others, level, incumbent)]
+
+
+def highest(candidates: Sequence[Candidate], incumbent: Pair | None) -> Candidate:
+    """The best score wins, and the incumbent keeps its place in a tie."""
+    return max(candidates, key=lambda candidate: (candidate.score, candidate.source is incumbent))
+
+
+@dataclass(frozen=True)
+class Modules:
+    """Watts' modules. Pass replacements to `train` by these names."""
+
+    solver: Callable[[Args, LevelEnv, Executor], Solver]
+    validate: Callable[[World, Sequence[Job]], list[str | None]]
+    characterise: Callable[[World, Sequence[Level]], np.ndarray]
+    score_transfers: Callable[[World, Level, Pair | None], list[Candidate]] | None
+    rank_transfers: Callable[[Sequence[Candidate], Pair | None], Candidate] = highest
+    select_parents: Callable[[World], list[Pair]] = competent_parents
+    generate: Callable[[World, Level], Level] = mutated
+    select_retiree: Callable[[World], Pair] = oldest
+
+
+CHOICES: dict[str, dict[str, Any]] = {
+    "solver": {"es": EvolutionStrategy, "ppo": ProximalPolicy},
+    "validator": {"score-range": score_range, "solvability": solvability, "regret": regret},
+    "novelty": {"encoding": encoding, "pata-ec": pata_ec},
+    "transfer": {"none": None, "zero-shot": zero_shot, "one-shot": one_shot, "promising": promising},
+}
+
+
+# ---- The algorithm ----
+
+
+def reproduce(world: World, modules: Modules) -> None:
+    args, parents = world.args, modules.select_parents(world)
+    if not parents:
+        return
+
+    def reject(parent: Pair, level: Level, reason: str) -> None:
+        world.run.record("rejection", parent=parent.number, level_id=level.id, reason=reason)
+
+    # 1. Mutate parents, and keep the new children that are valid for their parent's agent.
+    known, children = {pair.level for pair in world.pairs}, []
+    for index in world.rng.integers(len(parents), size=args.children):
+        level = modules.generate(world, parents[index].level)
+        if level in known:
+            reject(parents[index], level, "duplicate")
+        else:
+            known.add(level)
+            children.append((parents[index], level))
+    verdicts = modules.validate(world, [(parent.agent, level) for parent, level in children]) if children else []
+    for child, verdict in zip(children, verdicts, strict=True):
+        if verdict is not None:
+            reject(*child, verdict)
+    children = [child for child, verdict in zip(children, verdicts, strict=True) if verdict is None]
+    if not children:
+        return
+
+    # 2. Order them by their mean distance to the nearest of all levels ever admitted.
+    rows = modules.characterise(world, [level for _, level in children] + [pair.level for pair in world.pairs])
+    distances = np.linalg.norm(rows[: len(children), None] - rows[None, len(children) :], axis=2)
+    novelty = np.sort(distances, 1)[:, :NEIGHBOURS].mean(1)
+
+    # 3. Give each the best agent on offer, and admit it if it is still valid for that agent.
+    places = args.admitted
+    for parent, level in (children[index] for index in np.argsort(-novelty, kind="stable")):
+        if not places:
+            reject(parent, level, "less novel")
+            continue
+        source, agent = parent, parent.agent
+        if modules.score_transfers is not None:
+            best = modules.rank_transfers(modules.score_transfers(world, level, None), None)
+            source, agent = best.source, best.agent
+            if (verdict := modules.validate(world, [(agent, level)])[0]) is not None:
+                reject(parent, level, f"{verdict} after transfer")
+                continue
+        is_new_challenge = range_verdict(args, world.score_matrix(world.pairs, [level]).max()) is None
+        admit(world, Pair(len(world.pairs), level, world.solver.moved(agent), is_new_challenge), parent, source)
+        places -= 1
+
+    # 4. Make room.
+    while len(world.active) > args.capacity:
+        retiree = modules.select_retiree(world)
+        retiree.is_active = False
+        world.run.record("retirement", pair=retiree.number, steps=retiree.steps)
+
+
+def admit(world: World, pair: Pair, parent: Pair | None, source: Pair | None) -> None:
+    world.pairs.append(pair)
+    origin = {"parent": parent and parent.number, "source": source and source.number}
+    world.run.record(
+        "birth", pair=pair.number, **origin, level=pair.level.to_dict(), description=world.space.describe(pair.level)
+    )
+    world.run.log_levels([pair.level])
+
+
+def learn(world: World) -> None:
+    pairs = world.learning
+    for _ in range(world.args.solver_steps):
+        results = world.optimize([(pair.agent, pair.level) for pair in pairs])
+        for pair, (agent, steps) in zip(pairs, results, strict=True):
+            pair.agent, pair.steps = agent, pair.steps + steps
+    scores = world.play([(pair.agent, pair.level) for pair in pairs])
+    for pair, score, is_solved in zip(pairs, scores.returns.mean(1).tolist(), scores.successes.min(1), strict=True):
+        pair.recent_scores = [*pair.recent_scores, score][-RECENT_SCORES:]
+        if pair.best_score is None or score > pair.best_score:
+            pair.best_score = score
+            world.run.record("best", pair=pair.number, score=score)
+        if is_solved and not pair.is_solved:
+            pair.is_solved = True
+            world.run.record("solved", pair=pair.number, score=score, steps=pair.steps)
+
+
+def transfer(world: World, modules: Modules) -> None:
+    assert modules.score_transfers is not None
+    # All scoring comes first, so that no agent is judged after another has taken its place.
+    winners = [
+        (pair, modules.rank_transfers(modules.score_transfers(world, pair.level, pair), pair))
+        for pair in world.learning
+    ]
+    for pair, winner in winners:
+        if winner.source is not pair:
+            pair.agent = world.solver.moved(winner.agent)
+            world.run.record("transfer", pair=pair.number, source=winner.source.number, score=winner.score)
+
+
+def train(args: Args, **replacements: Any) -> Path:
+    """Run POET and return the run folder. Keywords replace fields of `Modules`."""
+    args = settle("poet", args, PRESETS)
+    check_arguments(args)
+    task = inspect_env(args.env_id, **args.env_arguments())
+    modules = replace(Modules(*(options[getattr(args, flag)] for flag, options in CHOICES.items())), **replacements)
+
+    with open_workers(args.workers, useful=args.capacity * max(2, args.population // SHARD)) as workers:
+        solver = modules.solver(args, task, workers)
+        with Run("poet", args) as run:
+            pairs = [Pair(**saved | {"level": level_from_dict(saved["level"])}) for saved in run.saved_state or ()]
+            world = World(args, task.level_space, solver, run, run.rng(), pairs)
+
+            for iteration in run.iterations(
+                state=lambda: [vars(pair) | {"level": pair.level.to_dict()} for pair in pairs],
+                policies=lambda: {
+                    f"pair-{pair.number}": solver.network(pair.agent)
+                    for pair in sorted(pairs, key=lambda pair: not pair.is_active)
+                },
+            ):
+                world.rng = run.rng()
+                if not pairs:
+                    first_level = task.level or task.level_space.simplest()
+                    admit(world, Pair(0, first_level, solver.new_agent(world.rng), False), None, None)
+                elif args.reproduce_every and iteration % args.reproduce_every == 0:
+                    reproduce(world, modules)
+                learn(world)
+                if modules.score_transfers and len(world.active) > 1 and (iteration + 1) % args.transfer_every == 0:
+                    transfer(world, modules)
+                run.log(summary(world), headline=("score/newest", "pairs/solved"))
+    return run.path
+
+
+def summary(world: World) -> dict[str, float]:
+    scores = [pair.recent_scores[-1] for pair in world.active]
+    levels = world.space.summarise([pair.level for pair in world.active])
+    return {
+        "score/oldest": scores[0],
+        "score/newest": scores[-1],
+        "score/mean": float(np.mean(scores)),
+        "pairs/active": len(scores),
+        "pairs/created": len(world.pairs),
+        "pairs/solved": sum(pair.is_solved for pair in world.pairs),
+        "pairs/annecs": sum(pair.is_solved and pair.is_new_challenge for pair in world.pairs),
+    } | {f"levels/{name}": value for name, value in levels.items()}
+
+
+def check_arguments(args: Args) -> None:
+    def flag(name: str) -> tuple[str, Any]:
+        return "--" + name.replace("_", "-"), getattr(args, name)
+
+    for name, options in CHOICES.items():
+        check_choice(*flag(name), options)
+    for name in ("children", "admitted", "mutations", "capacity", "transfer_every", "score_episodes"):
+        check_int(*flag(name), 1)
+    for name in ("solver_steps", "ppo_rollouts"):
+        check_int(*flag(name), 1)
+    for name in ("reproduce_every", "patience"):
+        check_int(*flag(name), 0)
+    for name in ("learning_rate", "weight_penalty"):
+        check_float(*flag(name), 0)
+    for name in ("parent_score", "min_score", "min_regret"):
+        check_float(*flag(name), -np.inf)
+    check_float(*flag("max_score"), args.min_score)
+    check_float(*flag("noise"), 1e-6)
+    if check_int(*flag("population"), 2) % 2:
+        raise InputError(f"--population must be even, since each direction is tried both ways; got {args.population}")
+
+
+if __name__ == "__main__":
+    run_script(Args, train)
