@@ -1,0 +1,80 @@
+"""The two promises: released environments behave as they did, and released files still open.
+
+Add to the fingerprints and to tests/released/. Changing one that is there breaks a promise.
+"""
+
+import hashlib
+import shutil
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import CORRIDOR, ROOT, metrics_of
+
+import oel_envs
+from oel_envs import CppnLevel, WalkerLevel
+from oel_envs.cli import main
+
+RELEASED = ROOT / "tests/released"
+FINGERPRINTS = {
+    "oel/Maze-v0": [16355.3452, 0.0],
+    "oel/MazeBuilder-v0": [113374.1499, 0.1679],
+    "oel/Walker-v0": [83.3002, -0.4325],
+    "oel/WalkerCppn-v0": [83.8846, -0.4325],
+    "oel/WalkerBuilder-v0": [1277.7447, 12.6787],
+}
+SUITES = {"validation": "cedd70e81f73aeb9", "test": "d51c7efa922c33e9"}
+
+
+def fingerprint(env_id):
+    """Weighted sums of observations and rewards. Sums allow for a platform's last bits."""
+    env, rng = gym.make(env_id), np.random.default_rng(0)
+    env.reset(seed=1)
+    seen, rewards = [], []
+    for _ in range(20 if isinstance(env.observation_space, gym.spaces.Box) else 300):
+        is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
+        action = rng.integers(env.action_space.n) if is_discrete else rng.uniform(-1, 1, env.action_space.shape)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        seen.extend(gym.spaces.flatten(env.observation_space, observation))
+        rewards.append(reward)
+        if terminated or truncated:
+            env.reset()
+    return [float(np.dot(values, rng.uniform(size=len(values)))) for values in (seen, rewards)]
+
+
+@pytest.mark.parametrize("env_id", [name for name in gym.registry if name.startswith("oel/")])
+def test_each_environment_behaves_as_recorded(env_id):
+    assert fingerprint(env_id) == pytest.approx(FINGERPRINTS[env_id], abs=1e-3)
+
+
+def suite_hash(name):
+    return hashlib.sha256(
+        str([(key, level.id) for key, level in oel_envs.MazeSpace().suite(name).items()]).encode()
+    ).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("name", ["validation", "test"])
+def test_the_maze_suites_are_unchanged(name):
+    assert suite_hash(name) == SUITES[name]
+
+
+def test_level_files_of_version_1_open_with_their_ids():
+    walker = WalkerLevel(
+        roughness=1.5, pit_gap=(1, 2), stump_height=(0, 1), stair_height=(0.5, 1), stair_steps=2, seed=3
+    )
+    cppn = CppnLevel(nodes=[(0, "identity", 0, 2), (1, "sin", 0.5, 1)], connections=[(-1, 1, 1), (1, 0, 0.5)], seed=4)
+    levels = oel_envs.load_levels(RELEASED / "levels-v1")
+    assert levels == [CORRIDOR, walker, cppn, CORRIDOR]
+    assert [level.id for level in levels[:3]] == ["47f0360a94596dc0", "2f34154307fbb0c6", "f9c94f97a707b0e4"]
+
+
+@pytest.mark.parametrize("trainer", ["paired", "poet"])
+def test_runs_of_version_1_can_be_scored_reported_and_resumed(tmp_path, trainer, capsys):
+    run_dir = shutil.copytree(RELEASED / f"{trainer}-v1", tmp_path / "run")
+    before = metrics_of(run_dir)
+    main(["eval", str(run_dir), "--episodes", "1", "--levels", str(run_dir / "levels.jsonl")])
+    assert capsys.readouterr().out.splitlines()[-1].startswith("mean")
+    main(["report", str(run_dir)])
+    more = str(before[-1]["step"] + 1)
+    main(["train", trainer, "--run-dir", str(run_dir), "--resume", "--total-steps", more, "--workers", "1"])
+    assert metrics_of(run_dir)[:-1] == before
