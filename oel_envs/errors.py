@@ -33,7 +33,7 @@ def exit_on_bad_input() -> Iterator[None]:
     """For commands: report a fault of the user's input or system in one line, and exit with code 2."""
     try:
         yield
-    except (InputError, OSError, ModuleNotFoundError) as error:
+    except (InputError, OSError, ModuleNotFoundError, NotImplementedError) as error:
         print("error:", *str(error).split(), file=sys.stderr)
         raise SystemExit(2) from None
 

@@ -1,12 +1,10 @@
-import json
-
 import pytest
 from helpers import BLOCKED, CORRIDOR, mazes
 from hypothesis import given
 from hypothesis import strategies as st
 from slider import SliderLevel
 
-from oel_envs import LevelError, level_from_dict, load_levels, save_levels
+from oel_envs import LevelError, WalkerLevel, level_from_dict, load_levels, save_levels
 from oel_envs.levels import files
 
 NAMES = ["levels.txt", "levels.json", "levels.jsonl"]
@@ -68,6 +66,11 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(tmp_path, name, conte
         load_levels(tmp_path / name)
 
 
+def test_whole_numbers_may_be_written_with_a_point():
+    level = level_from_dict({"kind": "walker", "version": 1.0, "stair_steps": 3.0, "seed": 7.0})
+    assert level.id == WalkerLevel(stair_steps=3, seed=7).id
+
+
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.txt").open("wb") as file:
         file.truncate(files.MAX_FILE_BYTES + 1)
@@ -81,7 +84,7 @@ json_values = st.recursive(st.none() | st.integers() | st.floats() | st.text(max
 @given(st.sampled_from(["kind", "version", "rows"]), json_values)
 def test_any_json_in_any_field_is_a_level_or_a_level_error(field, value):
     data = CORRIDOR.to_dict() | {field: value}
-    if json.dumps(data) != json.dumps(CORRIDOR.to_dict()):
+    if data != CORRIDOR.to_dict():
         with pytest.raises(LevelError):
             level_from_dict(data)
 

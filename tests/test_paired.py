@@ -7,6 +7,7 @@ from oel_trainers import paired
 
 import oel_envs
 from oel_envs.cli import main
+from oel_envs.runs import settle
 
 
 def train(run_dir, *flags):
@@ -57,6 +58,13 @@ def test_flags_override_the_papers_preset_even_with_a_default_value(tmp_path):
     train(tmp_path, "--preset", "paper", *TINY_RUN, "--epochs", "1")
     args = json.loads((tmp_path / "config.json").read_text())["args"]
     assert (args["memory"], args["conv_filters"], args["epochs"], args["total_steps"]) == ("lstm", 16, 1, 900)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "expected"), [("oel/Maze-v0", {"n_walls": 50, "n_actions": 7}), ("oel/Walker-v0", {})]
+)
+def test_a_presets_environment_arguments_apply_only_to_its_own_environment(env_id, expected):
+    assert settle("paired", paired.Args(preset="paper", env_id=env_id), paired.PRESETS).env_arguments() == expected
 
 
 def test_it_trains_on_a_users_own_continuous_domain(tmp_path):

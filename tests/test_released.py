@@ -58,7 +58,7 @@ def test_the_maze_suites_are_unchanged(name):
     assert suite_hash(name) == SUITES[name]
 
 
-def test_level_files_of_version_1_open_with_their_ids():
+def test_level_files_of_version_1_open_with_their_ids_and_terrain():
     walker = WalkerLevel(
         roughness=1.5, pit_gap=(1, 2), stump_height=(0, 1), stair_height=(0.5, 1), stair_steps=2, seed=3
     )
@@ -66,6 +66,10 @@ def test_level_files_of_version_1_open_with_their_ids():
     levels = oel_envs.load_levels(RELEASED / "levels-v1")
     assert levels == [CORRIDOR, walker, cppn, CORRIDOR]
     assert [level.id for level in levels[:3]] == ["47f0360a94596dc0", "2f34154307fbb0c6", "f9c94f97a707b0e4"]
+    terrains = [level.terrain() for level in (walker, cppn)]
+    assert [np.sum(terrain.ground) + np.sum(terrain.boxes) for terrain in terrains] == pytest.approx(
+        [12482.1315, 9859.8676], abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("trainer", ["paired", "poet"])

@@ -104,6 +104,7 @@ class Args(RunArgs):
 
 PRESETS = {
     "paper": {
+        "env_kwargs": '{"n_walls": 50, "n_actions": 7}',
         "total_steps": 500_000_000,  # 250M for each student.
         "optimiser": "adam",
         "levels": 32,

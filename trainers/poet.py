@@ -277,6 +277,7 @@ class Pair:
     is_active: bool = True
     steps: int = 0
     """Environment steps spent on learning this level."""
+    solver_steps: int = 0
 
 
 @dataclass
@@ -517,7 +518,7 @@ def learn(world: World) -> None:
     for _ in range(world.args.solver_steps):
         results = world.optimize([(pair.agent, pair.level) for pair in pairs])
         for pair, (agent, steps) in zip(pairs, results, strict=True):
-            pair.agent, pair.steps = agent, pair.steps + steps
+            pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
     scores = world.play([(pair.agent, pair.level) for pair in pairs])
     for pair, score, is_solved in zip(pairs, scores.returns.mean(1).tolist(), scores.successes.min(1), strict=True):
         pair.recent_scores = [*pair.recent_scores, score][-RECENT_SCORES:]
@@ -579,6 +580,7 @@ def summary(world: World) -> dict[str, float]:
     scores = [pair.recent_scores[-1] for pair in world.active]
     levels = world.space.summarise([pair.level for pair in world.active])
     return {
+        "solver_steps": sum(pair.solver_steps for pair in world.pairs),
         "score/oldest": scores[0],
         "score/newest": scores[-1],
         "score/mean": float(np.mean(scores)),

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar
@@ -62,7 +63,7 @@ def level_from_dict(data: Mapping[str, Any]) -> Level:
     if not isinstance(kind, str) or kind not in LEVEL_KINDS:
         raise LevelError(f"a level's 'kind' must be one of {sorted(LEVEL_KINDS)}, got {kind!r}")
     level_type = LEVEL_KINDS[kind]
-    version = check_int("a level's 'version'", content.pop("version", None), 1, error=LevelError)
+    version = whole_field("a level's 'version'", content.pop("version", None), 1)
     if version > level_type.format_version:
         raise LevelError(
             f"{kind} level has format version {version}, but this release reads up to {level_type.format_version}"
@@ -74,6 +75,13 @@ def level_from_dict(data: Mapping[str, Any]) -> Level:
         if name not in content and field.default is field.default_factory is dataclasses.MISSING:
             raise LevelError(f"{kind} level lacks the field {name!r}")
     return level_type(**content)
+
+
+def whole_field(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    """Check a level's whole number. Some programs write 3 into JSON as 3.0."""
+    return check_int(
+        name, int(value) if isinstance(value, float) and value.is_integer() else value, low, high, LevelError
+    )
 
 
 def hash_of(canonical_json: str) -> str:

@@ -87,6 +87,8 @@ def settle(trainer: str, args: ArgsT, presets: Mapping[str, Mapping[str, Any]]) 
         raise InputError("--resume needs --run-dir")
     run_dir = Path(args.run_dir or f"runs/{trainer}-{time.strftime('%Y%m%d-%H%M%S')}-seed{args.seed}")
     base = dict(presets.get(args.preset, {}))
+    if "env_id" in given and args.env_id != base.get("env_id", type(args).env_id):
+        base.pop("env_kwargs", None)  # They belong to the preset's own environment.
     if args.resume and (run_dir / CONFIG_FILE).exists():
         base = _stored_arguments(trainer, run_dir, args, given)
     elif args.resume and given.isdisjoint(_BUDGETS):

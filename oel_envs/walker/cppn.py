@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from oel_envs.errors import LevelError, check_float, check_int
+from oel_envs.errors import LevelError, check_float
+from oel_envs.levels.level import whole_field
 from oel_envs.walker.model import BASE_HEIGHT, POINTS, SPACING, START_POINTS
 from oel_envs.walker.terrain import MAX_SEED, Course, Terrain, stretch_length
 
@@ -62,7 +63,7 @@ class CppnLevel(Course):
                 raise LevelError(f"connections: there is no node {min(missing)}")
         object.__setattr__(self, "nodes", tuple(nodes))
         object.__setattr__(self, "connections", tuple(connections))
-        object.__setattr__(self, "seed", check_int("seed", self.seed, 0, MAX_SEED, LevelError))
+        object.__setattr__(self, "seed", whole_field("seed", self.seed, 0, MAX_SEED))
         self._order()
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
@@ -104,15 +105,15 @@ def _rows(name: str, rows: Any, columns: tuple[str, ...], limit: int) -> Any:
 
 
 def _node(number: Any, activation: Any, bias: Any, response: Any) -> Node:
-    number = check_int("nodes: an id", number, OUTPUT, error=LevelError)
+    number = whole_field("nodes: an id", number, OUTPUT)
     if activation not in list(ACTIVATIONS):
         raise LevelError(f"nodes: an activation must be one of {', '.join(ACTIVATIONS)}, got {activation!r}")
     return Node(number, activation, _number("nodes: a bias", bias), _number("nodes: a response", response))
 
 
 def _connection(source: Any, target: Any, weight: Any) -> Connection:
-    source = check_int("connections: a source", source, INPUT, error=LevelError)
-    target = check_int("connections: a target", target, OUTPUT, error=LevelError)
+    source = whole_field("connections: a source", source, INPUT)
+    target = whole_field("connections: a target", target, OUTPUT)
     return Connection(source, target, _number("connections: a weight", weight))
 
 

@@ -5,7 +5,8 @@ import random
 from dataclasses import dataclass
 from typing import ClassVar
 
-from oel_envs.errors import LevelError, check_float, check_int
+from oel_envs.errors import LevelError, check_float
+from oel_envs.levels.level import whole_field
 from oel_envs.walker.model import BASE_HEIGHT, POINTS, SPACING, START_POINTS, Point
 from oel_envs.walker.terrain import MAX_SEED, Box, Course, Terrain, stretch_length
 
@@ -35,8 +36,8 @@ class WalkerLevel(Course):
     def __post_init__(self) -> None:
         checked: dict[str, object] = {
             "roughness": check_float("roughness", self.roughness, 0, MAX_ROUGHNESS, LevelError),
-            "stair_steps": check_int("stair_steps", self.stair_steps, 0, MAX_STAIR_STEPS, LevelError),
-            "seed": check_int("seed", self.seed, 0, MAX_SEED, LevelError),
+            "stair_steps": whole_field("stair_steps", self.stair_steps, 0, MAX_STAIR_STEPS),
+            "seed": whole_field("seed", self.seed, 0, MAX_SEED),
         }
         for name, limit in RANGE_LIMITS.items():
             try:
