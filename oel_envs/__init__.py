@@ -20,6 +20,7 @@ from oel_envs.levels import (
     save_levels,
 )
 from oel_envs.maze import MazeLevel, MazeSpace
+from oel_envs.sparse import DelayedReward, DistanceReward, register_hard_tasks
 from oel_envs.walker import CppnLevel, CppnSpace, WalkerLevel, WalkerSpace
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ __all__ = [
     "Builder",
     "CppnLevel",
     "CppnSpace",
+    "DelayedReward",
+    "DistanceReward",
     "InputError",
     "Level",
     "LevelEnv",
@@ -75,6 +78,7 @@ gymnasium.register(
     entry_point="oel_envs.levels.builder_env:BuilderEnv",
     kwargs={"env_id": "oel/Walker-v0"},
 )
+register_hard_tasks()
 pettingzoo.register("aec", "oel/Paired-v0", entry_point="oel_envs.paired_v0:env")
 pettingzoo.register("parallel", "oel/Paired-v0", entry_point="oel_envs.paired_v0:parallel_env")
 

@@ -14,7 +14,8 @@ from slider import SliderLevel
 import oel_envs
 from oel_envs import InputError, LevelError, MazeLevel
 
-OUR_IDS = [name for name in gym.registry if name.startswith("oel/")]
+# Unwrapped, the Hard tasks are Gymnasium's own.
+OUR_IDS = [name for name in gym.registry if name.startswith("oel/") and not name.startswith("oel/Hard")]
 level_envs = pytest.mark.parametrize(
     "env_id", ["oel/Maze-v0", "oel/Walker-v0", "oel/WalkerCppn-v0", "slider:Slider-v0"]
 )

@@ -42,7 +42,8 @@ def fingerprint(env_id):
     return [float(np.dot(values, rng.uniform(size=len(values)))) for values in (seen, rewards)]
 
 
-@pytest.mark.parametrize("env_id", [name for name in gym.registry if name.startswith("oel/")])
+# A Hard task is pinned to its dense v5 task, in test_sparse.py.
+@pytest.mark.parametrize("env_id", [name for name in gym.registry if name.startswith("oel/") and "/Hard" not in name])
 def test_each_environment_behaves_as_recorded(env_id):
     assert fingerprint(env_id) == pytest.approx(FINGERPRINTS[env_id], abs=1e-3)
 

@@ -56,6 +56,11 @@ class WalkerEnv(LevelEnv):
         self.observation_space = spaces.Box(low, high)
         self.episodes = Episodes(1, backend)
 
+    @property
+    def x_position(self) -> float:
+        """The hull's distance from the course's left edge, in metres."""
+        return self.episodes.physics.poses(0)[model.HULL][0]
+
     def start(self, level: Course) -> np.ndarray:
         self.episodes.start(0, level, self.np_random)
         return self.episodes.physics.observe()[0]

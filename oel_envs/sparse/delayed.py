@@ -1,0 +1,50 @@
+"""Rewards that are held back (Khadka and Tumer, 2018)."""
+
+from typing import Any
+
+import gymnasium
+from gymnasium.envs.registration import WrapperSpec
+
+from oel_envs.errors import check_int
+
+HARD_TASKS = ("InvertedDoublePendulum", "HalfCheetah", "Swimmer", "Reacher", "Ant", "Hopper", "Walker2d")
+
+
+class DelayedReward(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    """Pay 0 until the episode ends, then the sum of its rewards; with `every`, also pay up after each that many steps.
+
+    `info["dense_reward"]` is the step's own reward. Wrap outside any time limit, or a time-out goes unpaid.
+    """
+
+    def __init__(self, env: gymnasium.Env, every: int | None = None) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, every=every)
+        super().__init__(env)
+        self.every = None if every is None else check_int("every", every, 1)
+        self._owed, self._steps = 0.0, 0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        result = self.env.reset(seed=seed, options=options)
+        self._owed, self._steps = 0.0, 0
+        return result
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._owed += float(reward)
+        self._steps += 1
+        paid = 0.0
+        if terminated or truncated or self._steps == self.every:
+            paid, self._owed, self._steps = self._owed, 0.0, 0
+        return observation, paid, terminated, truncated, {**info, "dense_reward": float(reward)}
+
+
+def register_hard_tasks() -> None:
+    """Gymnasium applies `additional_wrappers` outside the time limit, a user's own `max_episode_steps` included."""
+    for task in HARD_TASKS:
+        dense = gymnasium.spec(f"{task}-v5")
+        gymnasium.register(
+            f"oel/Hard{task}-v0",
+            entry_point=dense.entry_point,
+            reward_threshold=dense.reward_threshold,
+            max_episode_steps=dense.max_episode_steps,
+            additional_wrappers=(WrapperSpec("DelayedReward", f"{__name__}:DelayedReward", {"every": None}),),
+        )

@@ -1,0 +1,110 @@
+import ctypes.util
+import os
+import subprocess
+import sys
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.envs.box2d.bipedal_walker import BipedalWalkerHeuristics
+from helpers import assert_same
+
+from oel_envs import DelayedReward, DistanceReward, InputError, WalkerLevel
+from oel_envs.sparse.delayed import HARD_TASKS
+
+
+@pytest.fixture(autouse=True)
+def away_from_the_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # HalfCheetah writes a log into the working folder.
+
+
+class Track(gym.Env):
+    """The action is the new position, and also the reward."""
+
+    observation_space, action_space = gym.spaces.Discrete(1), gym.spaces.Box(-99, 99, ())
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {"x_position": 10.0}
+
+    def step(self, action):
+        return 0, action, False, False, {"x_position": action}
+
+
+@pytest.mark.parametrize("task", HARD_TASKS)
+@pytest.mark.parametrize("limit", [{}, {"max_episode_steps": 3}])
+def test_a_hard_task_has_the_dense_tasks_observations_and_return(task, limit):
+    hard, dense = gym.make(f"oel/Hard{task}-v0", **limit), gym.make(f"{task}-v5", **limit)
+    dense.action_space.seed(0)
+    for seed in range(2):
+        hard.reset(), hard.step(dense.action_space.sample())  # What an abandoned episode earned is dropped.
+        assert_same(hard.reset(seed=seed), dense.reset(seed=seed))
+        total, over = 0, False
+        while not over:
+            action = dense.action_space.sample()
+            ours, theirs = hard.step(action), dense.step(action)
+            total, over = total + float(theirs[1]), theirs[2] or theirs[3]
+            assert_same(ours, (theirs[0], total if over else 0, *theirs[2:4], theirs[4] | {"dense_reward": theirs[1]}))
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_each_episode_is_paid_under_autoreset_and_arguments_pass_through(mode):
+    kwargs = {"vector_kwargs": {"autoreset_mode": mode}, "max_episode_steps": 4, "healthy_reward": 100}
+    hard, dense = (gym.make_vec(env_id, 2, **kwargs) for env_id in ("oel/HardHopper-v0", "Hopper-v5"))
+    hard.reset(seed=0), dense.reset(seed=0)
+    owed, payouts = np.zeros(2), 0
+    for _ in range(15):
+        (_, paid, _, ended, _), (_, rewards, *_) = hard.step(np.zeros((2, 3))), dense.step(np.zeros((2, 3)))
+        owed += rewards
+        assert_same(paid, owed * ended)
+        owed, payouts = owed * ~ended, payouts + np.sum(paid > 300)
+    assert payouts == 6
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs OSMesa")
+def test_a_hard_task_renders_with_no_display():
+    program = """
+import gymnasium as gym
+frames = []
+for env_id in ("oel_envs:oel/HardHopper-v0", "Hopper-v5"):
+    with gym.make(env_id, render_mode="rgb_array", width=64, height=48) as env:
+        env.reset(seed=0)
+        frames.append(env.render())
+assert frames[0].shape == (48, 64, 3) and frames[0].std() > 10 and (frames[0] == frames[1]).all()
+"""
+    subprocess.run([sys.executable, "-c", program], env=os.environ | {"MUJOCO_GL": "osmesa"}, check=True)
+
+
+def test_every_pays_at_intervals_and_the_rest_at_the_end():
+    env = DelayedReward(gym.wrappers.TimeLimit(Track(), 5), every=2)
+    env.reset()
+    assert [env.step(reward)[1] for reward in (1, 2, 3, 4, 5)] == [0, 3, 0, 7, 5]
+
+
+def test_ground_is_paid_for_once():
+    env = DistanceReward(Track(), stretch=2)
+    for _ in range(2):
+        env.reset()
+        assert [env.step(x)[1] for x in (11.9, 12, 3, 12.5, 18.5, 19)] == [0, 1, 0, 0, 3, 0]
+
+
+def test_distance_pays_our_walker_and_mujocos():
+    walker, script = DistanceReward(gym.make("oel/Walker-v0", level=WalkerLevel()), 5), BipedalWalkerHeuristics()
+    (observation, _), rewards, terminated = walker.reset(seed=0), [], False
+    while not terminated:
+        observation, reward, terminated, _, _ = walker.step(script.step_heuristic(observation))
+        rewards.append(reward)
+    assert sum(rewards) == 84 // 5 and set(rewards) == {0, 1}
+
+    hopper = DistanceReward(gym.make("Hopper-v5"), 0.001)
+    start = hopper.reset(seed=0)[1]["x_position"]
+    steps = [hopper.step(np.ones(3)) for _ in range(20)]
+    assert sum(step[1] for step in steps) == (max(step[4]["x_position"] for step in steps) - start) // 0.001 > 0
+
+
+def test_bad_input_is_named():
+    with pytest.raises(InputError, match="every"):
+        DelayedReward(Track(), every=0)
+    with pytest.raises(InputError, match="stretch"):
+        DistanceReward(Track(), stretch=float("nan"))
+    with pytest.raises(InputError, match="x_position"):
+        DistanceReward(gym.make("oel/HardReacher-v0")).reset()
