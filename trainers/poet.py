@@ -69,14 +69,14 @@ class Args(RunArgs):
     """Steps of learning in each iteration, before the pair is scored."""
     hidden_size: int = 40
     """Width of the policy's hidden layers."""
-    learning_rate: float = 0.05
+    learning_rate: float = 0.04
     """The step size of ES. It decays by 0.01% a step, to a tenth."""
     population: int = 128
     """Episodes in a step of ES: half as many directions, each tried both ways."""
     noise: float = 0.1
     """The spread of the population's weights. It decays by 0.1% a step, to a tenth."""
-    weight_penalty: float = 0.01
-    """The L2 term of ES."""
+    weight_penalty: float = 0.1
+    """The L2 term of ES. With less, the outputs saturate and the gait wastes torque."""
     action_noise: float = 0.0
     """Noise on the actions of ES policies; with 0 they are deterministic. PPO's are always stochastic."""
     patience: int = 100
@@ -88,17 +88,35 @@ class Args(RunArgs):
     """Rollouts of 64 x 128 steps in a step of PPO."""
 
 
-_PUBLISHED = {
-    **{"children": 8, "mutations": 1, "min_score": 25.0, "max_score": 340.0, "transfer_every": 25},
-    **{"rest_when_solved": False, "learning_rate": 0.01, "population": 512, "solver_steps": 1, "patience": 0},
+PUBLISHED = {
+    "children": 8,
+    "mutations": 1,
+    "min_score": 25.0,
+    "max_score": 340.0,
+    "transfer_every": 25,
+    "rest_when_solved": False,
+    "solver_steps": 1,
+    "learning_rate": 0.01,
+    "population": 512,
+    "weight_penalty": 0.01,
+    "patience": 0,
 }
 PRESETS = {
-    "paper": _PUBLISHED
-    | {"env_kwargs": '{"max_pit_gap": 8, "max_stair_steps": 0}', "reproduce_every": 200, "capacity": 25}
-    | {"transfer": "one-shot"},
-    "enhanced": _PUBLISHED
-    | {"env_id": "oel/WalkerCppn-v0", "reproduce_every": 150, "capacity": 40}
-    | {"transfer": "promising", "novelty": "pata-ec"},
+    "paper": {
+        **PUBLISHED,
+        "env_kwargs": '{"max_pit_gap": 8, "max_stair_steps": 0}',
+        "reproduce_every": 200,
+        "capacity": 25,
+        "transfer": "one-shot",
+    },
+    "enhanced": {
+        **PUBLISHED,
+        "env_id": "oel/WalkerCppn-v0",
+        "reproduce_every": 150,
+        "capacity": 40,
+        "transfer": "promising",
+        "novelty": "pata-ec",
+    },
 }
 NEIGHBOURS, RECENT_SCORES = 5, 5
 SHARD = 64  # Episodes in a worker's task. It must not depend on the number of workers.

@@ -43,6 +43,7 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> None:
 
     logs = [read_log(run_dir, METRICS_FILE) for run_dir in run_dirs]
     names = sorted({name for log in logs for row in log for name in row} - {"step", "seconds", "iteration"})
+    names.sort(key=lambda name: not name.startswith(("validation/", "score/", "pairs/")))  # Outcomes first.
     charts = [
         line_chart(name, [[(row["step"], row[name]) for row in log if name in row] for log in logs]) for name in names
     ]

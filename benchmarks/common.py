@@ -1,0 +1,99 @@
+"""What the benchmarks share: timing, pinning to cores, and keeping results."""
+
+import importlib.metadata
+import itertools
+import json
+import platform
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+
+RESULTS = Path(__file__).parent / "results"
+
+
+@contextmanager
+def on_cores(count: int) -> Iterator[None]:
+    """Keep this process, and all that it starts, on `count` cores. macOS cannot do that."""
+    process = psutil.Process()
+    allowed = process.cpu_affinity()
+    process.cpu_affinity(allowed[:count])
+    try:
+        yield
+    finally:
+        process.cpu_affinity(allowed)
+
+
+def batched(envs: Any, actions: np.ndarray) -> Callable[[], int]:
+    """A function that steps a vector environment for a while, going round `actions`, and counts the steps."""
+    rows = itertools.cycle(actions)
+    envs.reset()
+
+    def play() -> int:
+        for _ in range(50):
+            envs.step(next(rows))
+        return 50 * actions.shape[1]
+
+    return play
+
+
+def steps_per_second(play: Callable[[], int], seconds: float) -> float:
+    play()
+    steps, start = 0, time.process_time()
+    while (elapsed := time.process_time() - start) < seconds:
+        steps += play()
+    return steps / elapsed
+
+
+def time_training(trainer: str, cores: int, steps: int) -> tuple[float, list[float]]:
+    """Steps per second after two iterations of warm-up, and the memory of all its processes in MB, twice a second."""
+    with tempfile.TemporaryDirectory() as run_dir, on_cores(cores):
+        flags = ["--run-dir", run_dir, "--total-steps", str(steps), "--workers", str(cores), "--no-progress"]
+        process = psutil.Popen([sys.executable, "-m", "oel_envs.cli", "train", trainer, *flags])
+        memory = []
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                memory.append(sum(member.memory_info().rss for member in [process, *process.children()]) / 1e6)
+            time.sleep(0.5)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+        rows = [json.loads(line) for line in Path(run_dir, "metrics.jsonl").read_text().splitlines()]
+    first, last = rows[1], rows[-1]
+    return (last["step"] - first["step"]) / (last["seconds"] - first["seconds"]), memory
+
+
+def train(trainer: str, run_dir: Path, flags: str) -> None:
+    """Run a trainer to the end of its budget, going on from whatever `run_dir` holds."""
+    command = [sys.executable, "-m", "oel_envs.cli", "train", trainer, *shlex.split(flags)]
+    subprocess.run([*command, "--run-dir", str(run_dir), "--resume", "--no-progress"], check=True)
+
+
+def versions(*packages: str) -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in packages}
+
+
+def write_rows(name: str, rows: Iterable[dict[str, Any]]) -> None:
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def read_rows(name: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (RESULTS / f"{name}.jsonl").read_text().splitlines()]
+
+
+def spread(values: Sequence[float], style: str = ".2f") -> str:
+    """The mean, then the lowest and highest value."""
+    return f"{statistics.fmean(values):{style}} ({min(values):{style}} to {max(values):{style}})"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
