@@ -21,7 +21,7 @@ FINGERPRINTS = {
     "oel/MazeBuilder-v0": [113374.1499, 0.1679],
     "oel/Walker-v0": [83.3002, -0.4325],
     "oel/WalkerCppn-v0": [83.8846, -0.4325],
-    "oel/WalkerBuilder-v0": [1277.7447, 12.6787],
+    "oel/WalkerBuilder-v0": [89.6005, 0.7518],
 }
 SUITES = {"validation": "cedd70e81f73aeb9", "test": "d51c7efa922c33e9"}
 

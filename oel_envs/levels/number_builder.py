@@ -14,20 +14,15 @@ NOISE_SIZE = 10
 class NumberBuilder(Builder):
     """Each step sets one number, with an action from -1 (its lowest value) to 1 (its highest).
 
-    The builder sees the `numbers` so far as shares from 0 to 1, the `step`, and `noise`. `make_level` turns the shares
-    and a generator, for any seed that the level needs, into the level.
+    The builder sees one vector, as students of such levels usually do, since PettingZoo wants one type for all agents:
+    the numbers so far as shares from 0 to 1, which is next (one-hot), and noise. `make_level` turns the shares and a
+    generator, for any seed that the level needs, into the level.
     """
 
     def __init__(self, count: int, make_level: Callable[[np.ndarray, np.random.Generator], Level]) -> None:
         self.n_steps, self._make_level = count, make_level
         self.action_space = spaces.Box(-1, 1, (1,), np.float32)
-        self.observation_space = spaces.Dict(
-            {
-                "numbers": spaces.Box(0, 1, (count,), np.float32),
-                "step": spaces.Discrete(count + 1),
-                "noise": spaces.Box(0, 1, (NOISE_SIZE,), np.float32),
-            }
-        )
+        self.observation_space = spaces.Box(0, 1, (2 * count + NOISE_SIZE,), np.float32)
 
     def clear(self) -> None:
         self._shares = np.zeros((self.count, self.n_steps), np.float32)
@@ -36,12 +31,9 @@ class NumberBuilder(Builder):
     def apply(self, actions: np.ndarray) -> None:
         self._shares[:, self.steps_taken] = (actions[:, 0].clip(-1, 1) + 1) / 2
 
-    def observe(self) -> dict[str, np.ndarray]:
-        return {
-            "noise": self.rng.random((self.count, NOISE_SIZE), np.float32),
-            "numbers": self._shares.copy(),
-            "step": np.full(self.count, self.steps_taken),
-        }
+    def observe(self) -> np.ndarray:
+        next_number = np.broadcast_to(np.arange(self.n_steps) == self.steps_taken, self._shares.shape)
+        return np.hstack([self._shares, next_number, self.rng.random((self.count, NOISE_SIZE), np.float32)])
 
     def levels(self) -> list[Level]:
         return [
