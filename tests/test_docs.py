@@ -1,0 +1,48 @@
+"""The manual's examples run, and its tables are those of the stored results."""
+
+import importlib
+import re
+import shlex
+import shutil
+
+import pytest
+from helpers import ROOT
+
+from oel_envs.cli import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TINY = {"paired": "--total-steps 1 --levels 2 --validate-every 0", "poet": "--total-steps 1 --population 2"}
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pages
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.DOTALL):
+        if language == "python":
+            exec(code, names)
+            continue
+        for words in (shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("oel ")):
+            if words[1] == "train":
+                words += [*TINY[words[2]].split(), "--workers", "1", "--no-progress"]
+            main(words[1:])
+            for unnamed in tmp_path.glob("runs/*-seed0"):
+                shutil.rmtree(unnamed)
+
+
+@pages
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("benchmark", ["maze_speed", "paired_speed", "paired_learning"])
+def test_the_results_page_shows_the_stored_results(benchmark, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    for table in importlib.import_module(benchmark).tables():
+        assert table in (ROOT / "docs/results.md").read_text()
