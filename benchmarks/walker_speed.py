@@ -1,5 +1,9 @@
-"""Steps per second of the walker and of ES training, per core, beside EnvPool's BipedalWalkerHardcore."""
+"""Steps per second of the walker and of ES training, per core, beside EnvPool's BipedalWalkerHardcore.
 
+With the argument `memory`, it looks for a leak in the Box2D environment instead.
+"""
+
+import sys
 from typing import Any
 
 import gymnasium
@@ -9,7 +13,7 @@ from common import batched, on_cores, read_rows, spread, steps_per_second, table
 
 from oel_envs import WalkerLevel
 
-BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 3, 5_000_000, 10_000
+BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 2, 2_000_000, 10_000
 HARDCORE = WalkerLevel(roughness=1, pit_gap=(2, 3), stump_height=(1, 2), stair_height=(1, 1), stair_steps=4)
 
 
@@ -36,7 +40,7 @@ def measure(number: int) -> dict[str, Any]:
         }
     figures["one_core"], _ = time_training("poet", 1, TRAINING_STEPS)
     figures["two_cores"], memory = time_training("poet", 2, TRAINING_STEPS)
-    figures |= {"peak_mb": max(memory)} | ({} if number else {"growth_mb": memory_growth()})
+    figures |= {"peak_mb": max(memory)}
     return {name: round(value, 1) for name, value in figures.items()} | {
         "versions": versions("numba", "envpool", "Box2D")
     }
@@ -44,7 +48,7 @@ def measure(number: int) -> dict[str, Any]:
 
 def tables() -> list[str]:
     def column(name: str) -> np.ndarray:
-        return np.array([row[name] for row in read_rows("walker_speed") if name in row])
+        return np.array([row[name] for row in read_rows("walker_speed")])
 
     rows = [
         ("EnvPool on one core, steps/s", column("peer"), ",.0f"),
@@ -54,11 +58,13 @@ def tables() -> list[str]:
         ("`poet.py` on one core against EnvPool", column("one_core") / column("peer"), ".1f"),
         ("`poet.py` on two cores against one", column("two_cores") / column("one_core"), ".2f"),
         ("Peak memory of `poet.py` on two cores, MB", column("peak_mb"), ",.0f"),
-        ("Growth over 10,000 resets on Box2D, MB (one round)", column("growth_mb"), ".1f"),
     ]
     return [table(["Measure", "Result"], [(name, spread(values.tolist(), style)) for name, values, style in rows])]
 
 
 if __name__ == "__main__":
-    write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
-    print(*tables())
+    if sys.argv[1:] == ["memory"]:
+        print(f"{memory_growth():.1f} MB gained over {RESETS:,} resets on Box2D")
+    else:
+        write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
+        print(*tables())

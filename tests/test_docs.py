@@ -41,7 +41,9 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("benchmark", ["maze_speed", "paired_speed", "paired_learning", "poet_learning"])
+@pytest.mark.parametrize(
+    "benchmark", ["maze_speed", "paired_speed", "paired_learning", "walker_speed", "poet_learning"]
+)
 def test_the_results_page_shows_the_stored_results(benchmark, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     for table in importlib.import_module(benchmark).tables():
