@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -24,9 +25,9 @@ class Box2DWalkers:
         self.worlds: list[Any] = [None] * count
         self._observations = np.zeros((count, 24), np.float32)
 
-    def start(self, index: int, terrain: Terrain, push: float) -> None:
+    def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float]) -> None:
         # Always a new world: a reused one orders its contacts by its history, and so gives other trajectories.
-        self.worlds[index] = World(terrain, push)
+        self.worlds[index] = World(terrain, push, shift)
         self._observations[index] = self.worlds[index].step([0.0] * 4)[0]
 
     def step(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -47,7 +48,7 @@ class Box2DWalkers:
 class World:
     """One episode. Bodies are made in BipedalWalker's order, on which the solver's order depends."""
 
-    def __init__(self, terrain: Terrain, push: float) -> None:
+    def __init__(self, terrain: Terrain, push: float, shift: Sequence[float] = (0, 0)) -> None:
         self.touches = _Touches()
         self._world = Box2D.b2World(gravity=(0, model.GRAVITY), contactListener=self.touches)
         shapes = [Box2D.b2PolygonShape(vertices=corners(box)) for box in terrain.boxes]
@@ -55,7 +56,7 @@ class World:
         ground = Box2D.b2BodyDef()
         for shape in shapes:
             _attach(self._world.CreateBody(ground), shape, friction=model.GROUND_FRICTION)
-        self.parts = [self._add_part(part) for part in model.PARTS]
+        self.parts = [self._add_part(part, shift) for part in model.PARTS]
         self.touches.parts = {hash(body): number for number, body in enumerate(self.parts)}
         self.joints = [self._add_joint(joint) for joint in model.JOINTS]
         self.parts[model.HULL].ApplyForceToCenter((push, 0), True)
@@ -90,10 +91,10 @@ class World:
             values.append(self._ray.share)
         return values
 
-    def _add_part(self, part: model.Part) -> Any:
+    def _add_part(self, part: model.Part, shift: Sequence[float]) -> Any:
         is_box = len(part.outline) == 4
         shape = Box2D.b2PolygonShape(box=part.outline[2]) if is_box else Box2D.b2PolygonShape(vertices=part.outline)
-        body = self._world.CreateDynamicBody(position=part.position, angle=part.angle)
+        body = self._world.CreateDynamicBody(position=np.add(part.position, shift).tolist(), angle=part.angle)
         _attach(body, shape, density=part.density, friction=part.friction, categoryBits=_WALKER, maskBits=_GROUND)
         return body
 

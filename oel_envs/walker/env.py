@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from oel_envs.errors import check_choice, require_extra
+from oel_envs.errors import check_choice, check_float, require_extra
 from oel_envs.levels import LevelEnv, LevelSpace
 from oel_envs.levels.space import LevelLike
 from oel_envs.walker import model
@@ -28,12 +28,15 @@ class WalkerEnv(LevelEnv):
     Distance pays, and tilt and torque cost. A fall pays -100 and terminates. The finish terminates, and is a success
     with a return of at least 230. Running out of steps truncates.
     ## Levels
-    The level's seed fixes the terrain, and the reset's seed only the first push. Other keywords go to the level space.
+    The level's seed fixes the terrain, and the reset's seed only the first push. `start_jitter` also moves the
+    start by up to that many metres. Other keywords go to the level space.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": model.STEPS_PER_SECOND}  # noqa: RUF012
-    evaluation_kwargs = MappingProxyType({"backend": "box2d"})
-    training_kwargs = MappingProxyType({"backend": "batched"})
+    evaluation_kwargs = MappingProxyType({"backend": "box2d", "start_jitter": 0.0})
+    # Without jitter, a policy learns a first step that only the last digits of one backend allow.
+    training_kwargs = MappingProxyType({"backend": "batched", "start_jitter": 0.02})
+    solved_return = model.SOLVED_RETURN
     space_type: type[LevelSpace] = WalkerSpace
 
     def __init__(
@@ -42,19 +45,23 @@ class WalkerEnv(LevelEnv):
         level: LevelLike | None = None,
         render_mode: str | None = None,
         backend: str = "box2d",
+        start_jitter: float = 0.0,
         **space_kwargs: Any,
     ) -> None:
         require_extra("box2d")
         super().__init__(self.space_type(**space_kwargs), max_steps=max_steps, level=level, render_mode=render_mode)
         check_choice("backend", backend, BACKENDS)
-        self.backend = backend
+        self.backend, self.start_jitter = backend, check_float("start_jitter", start_jitter, 0, 0.1)
         self.action_space = spaces.Box(-1, 1, (4,), np.float32)
         hull, leg = [math.pi, 5, 5, 5], [math.pi, 5, math.pi, 5, 5]
         high = np.array(hull + 2 * leg + 10 * [1], np.float32)
         low = -high
         low[[8, 13]] = 0  # The feet's flags.
         self.observation_space = spaces.Box(low, high)
-        self.episodes = Episodes(1, backend)
+        self.episodes = self.new_episodes(1)
+
+    def new_episodes(self, count: int) -> Episodes:
+        return Episodes(count, self.backend, self.start_jitter)
 
     @property
     def x_position(self) -> float:
@@ -74,7 +81,7 @@ class WalkerEnv(LevelEnv):
 
     def __getstate__(self) -> dict[str, Any]:
         """Box2D's worlds cannot be copied, so a copy keeps its settings and its pin but must be reset."""
-        return vars(self) | {"episodes": Episodes(1, self.backend), "_level": None}
+        return vars(self) | {"episodes": self.new_episodes(1), "_level": None}
 
 
 class WalkerCppnEnv(WalkerEnv):

@@ -13,7 +13,8 @@ BACKENDS = ("box2d", "batched")
 
 
 class Episodes:
-    def __init__(self, count: int, backend: str) -> None:
+    def __init__(self, count: int, backend: str, start_jitter: float) -> None:
+        self._jitter = start_jitter
         self.physics: Any
         if backend == "box2d":
             from oel_envs.walker.box2d import Box2DWalkers
@@ -28,7 +29,9 @@ class Episodes:
 
     def start(self, index: int, level: Course, rng: np.random.Generator) -> None:
         self._terrains[index], self.steps_taken[index], self._returns[index] = _terrain(level), 0, 0
-        self.physics.start(index, self._terrains[index], float(rng.uniform(-model.MAX_PUSH, model.MAX_PUSH)))
+        push = float(rng.uniform(-model.MAX_PUSH, model.MAX_PUSH))
+        shift = rng.uniform(-self._jitter, self._jitter, 2).tolist() if self._jitter else (0.0, 0.0)
+        self.physics.start(index, self._terrains[index], push, shift)
 
     def step(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return rewards, terminated and is_success."""

@@ -7,7 +7,6 @@ from gymnasium.vector import AutoresetMode
 
 from oel_envs.levels.batched import BatchedLevelEnv
 from oel_envs.walker.env import WalkerCppnEnv, WalkerEnv
-from oel_envs.walker.episodes import Episodes
 from oel_envs.walker.terrain import Course
 
 
@@ -25,7 +24,7 @@ class WalkerVectorEnv(BatchedLevelEnv):
     ) -> None:
         template = self.single_type(**kwargs)
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
-        self.episodes, self._max_steps = Episodes(num_envs, template.backend), template.max_steps
+        self.episodes, self._max_steps = template.new_episodes(num_envs), template.max_steps
 
     def _start(self, index: int, level: Course, rng: np.random.Generator) -> None:
         self.episodes.start(index, level, rng)

@@ -7,6 +7,12 @@ _MAX_CORRECTION = f32(0.2)
 
 
 @inline
+def newest_first(count: int) -> range:
+    """Box2D solves a part's newest contact first: when walking, the rightmost. A first footfall depends on it."""
+    return range(count - 1, -1, -1)
+
+
+@inline
 def _locate(contact: Record, body: Record, lane: int, cos: float, sin: float) -> tuple[float, ...]:
     """The normal out of the terrain, the arm from the part's centre to the point, and the distance to the face."""
     face_x, face_y, point_x, point_y = (

@@ -15,7 +15,12 @@ from oel_envs.walker.batched.collision import (
     inverse,
     note_touches,
 )
-from oel_envs.walker.batched.contacts import prepare_contact, solve_contact_position, solve_contact_velocity
+from oel_envs.walker.batched.contacts import (
+    newest_first,
+    prepare_contact,
+    solve_contact_position,
+    solve_contact_velocity,
+)
 from oel_envs.walker.batched.layout import (
     FRICTION,
     HALF,
@@ -127,18 +132,18 @@ def resolve_impacts(
         body.x[lane], body.y[lane], body.angle[lane] = _state_at(body, lane, time)
         for _ in range(_POSITION_ITERATIONS):
             deepest = ZERO
-            for index in range(count):
+            for index in newest_first(count):
                 deepest = max(
                     deepest, solve_contact_position(contacts[index], body, lane, mass, inertia, _CORRECTION_SHARE)
                 )
             if deepest <= _SETTLED_DEPTH:
                 break
         place(body, lane, body.x[lane], body.y[lane], body.angle[lane])
-        for index in range(count):
+        for index in newest_first(count):
             prepare_contact(contacts[index], body, lane, mass, inertia)
         for _ in range(VELOCITY_ITERATIONS):
             change = ZERO
-            for index in range(count):
+            for index in newest_first(count):
                 change += solve_contact_velocity(contacts[index], body, lane, mass, inertia, FRICTION[number])
             if change < _SETTLED_IMPULSE:
                 break

@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from oel_envs.walker.batched.contacts import prepare_contact, solve_contact_position, solve_contact_velocity
+from oel_envs.walker.batched.contacts import (
+    newest_first,
+    prepare_contact,
+    solve_contact_position,
+    solve_contact_velocity,
+)
 from oel_envs.walker.batched.joints import prepare_joint, solve_joint_position, solve_joint_velocity
 from oel_envs.walker.batched.layout import (
     CHILD,
@@ -32,7 +37,7 @@ _CORRECTION_SHARE, _SETTLED_DEPTH = f32(0.2), f32(3 * SLOP)
 def solve(bodies: np.ndarray, joints: np.ndarray, contacts: np.ndarray, counts: np.ndarray, progress: Record) -> None:
     """`counts` has, for each part, the most contacts that any lane uses. `progress.active` marks the lanes in use."""
     for part in PART_ORDER:
-        for index in range(counts[part]):
+        for index in newest_first(counts[part]):
             _prepare_contacts(contacts[part, index], bodies[part], part)
     for joint in JOINT_ORDER:
         prepare_joint(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint)
@@ -41,7 +46,7 @@ def solve(bodies: np.ndarray, joints: np.ndarray, contacts: np.ndarray, counts: 
         for joint in JOINT_ORDER:
             solve_joint_velocity(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint)
         for part in PART_ORDER:
-            for index in range(counts[part]):
+            for index in newest_first(counts[part]):
                 _solve_velocities(contacts[part, index], bodies[part], part)
 
     for part in range(PARTS):
@@ -50,7 +55,7 @@ def solve(bodies: np.ndarray, joints: np.ndarray, contacts: np.ndarray, counts: 
     # A lane stops as soon as it has settled, so that its result does not depend on its neighbours.
     for _ in range(POSITION_ITERATIONS):
         for part in PART_ORDER:
-            for index in range(counts[part]):
+            for index in newest_first(counts[part]):
                 _solve_positions(contacts[part, index], bodies[part], part, progress)
         for joint in JOINT_ORDER:
             solve_joint_position(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint, progress)

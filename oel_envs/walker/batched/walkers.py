@@ -1,5 +1,6 @@
 """The batched backend as Python sees it."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -36,7 +37,7 @@ class BatchedWalkers:
         self._terrains: list[Terrain | None] = [None] * count
         self._any_new = False
 
-    def start(self, index: int, terrain: Terrain, push: float) -> None:
+    def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float]) -> None:
         """The reset's own step waits for the next call, where it shares the lanes with the other walkers."""
         state = self.state
         if terrain is not self._terrains[index]:
@@ -46,6 +47,8 @@ class BatchedWalkers:
             state.shapes[index, : len(shapes)].view(np.uint8)[:] = shapes.view(np.uint8)
         state.walkers[index] = 0, push, True, False
         state.parts[index].view(np.uint8)[:], state.joints[index].view(np.uint8)[:] = _START.view(np.uint8), 0
+        state.parts["x"][index] += shift[0]
+        state.parts["y"][index] += shift[1]
         self._any_new = True
 
     def step(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
