@@ -8,12 +8,16 @@ import gymnasium
 import pettingzoo
 
 from oel_envs.errors import InputError, LevelError, require_extra
+from oel_envs.griddly import GriddlyLevel, GriddlySpace
 from oel_envs.levels import (
     Builder,
     Level,
     LevelEnv,
     LevelSpace,
     LevelVectorEnv,
+    ParameterLevel,
+    ParameterSpace,
+    check_level_env,
     level_from_dict,
     load_levels,
     make_vec,
@@ -35,6 +39,8 @@ __all__ = [
     "CppnSpace",
     "DelayedReward",
     "DistanceReward",
+    "GriddlyLevel",
+    "GriddlySpace",
     "InputError",
     "Level",
     "LevelEnv",
@@ -43,8 +49,11 @@ __all__ = [
     "LevelVectorEnv",
     "MazeLevel",
     "MazeSpace",
+    "ParameterLevel",
+    "ParameterSpace",
     "WalkerLevel",
     "WalkerSpace",
+    "check_level_env",
     "level_from_dict",
     "load_levels",
     "load_policy",
@@ -78,6 +87,18 @@ gymnasium.register(
     entry_point="oel_envs.levels.builder_env:BuilderEnv",
     kwargs={"env_id": "oel/Walker-v0"},
 )
+for _name, _kwargs in {"Griddly": {}, "GriddlyMaze": {"game": "oel-maze", "reward": "watts"}}.items():
+    gymnasium.register(
+        f"oel/{_name}-v0",
+        entry_point="oel_envs.griddly.env:GriddlyEnv",
+        vector_entry_point="oel_envs.griddly.vector:GriddlyVectorEnv",
+        kwargs=_kwargs,
+    )
+gymnasium.register(
+    "oel/GriddlyBuilder-v0",
+    entry_point="oel_envs.levels.builder_env:BuilderEnv",
+    kwargs={"env_id": "oel/Griddly-v0"},
+)
 register_hard_tasks()
 pettingzoo.register("aec", "oel/Paired-v0", entry_point="oel_envs.paired_v0:env")
 pettingzoo.register("parallel", "oel/Paired-v0", entry_point="oel_envs.paired_v0:parallel_env")
@@ -95,6 +116,6 @@ def load_policy(run_dir: "str | PathLike[str]", agent: str | None = None, *, see
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name == "paired_v0":
-        return importlib.import_module("oel_envs.paired_v0")
+    if name in ("curricula", "paired_v0"):
+        return importlib.import_module(f"oel_envs.{name}")
     raise AttributeError(f"module 'oel_envs' has no attribute {name!r}")

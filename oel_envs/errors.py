@@ -6,9 +6,17 @@ import numbers
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-_EXTRA_MODULES = {"train": ("torch", "tyro", "safetensors", "tensorboardX", "tqdm", "filelock"), "box2d": ("Box2D",)}
+_EXTRA_MODULES = {
+    "train": ("torch", "tyro", "safetensors", "tensorboardX", "tqdm", "filelock"),
+    "box2d": ("Box2D",),
+    "mujoco": ("mujoco",),
+    "griddly": ("griddly", "yaml"),
+    "cluster": ("distributed",),
+    "track": ("wandb",),
+}
 
 
 class InputError(ValueError):
@@ -59,6 +67,11 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Raise unless `value` is one of `choices`."""
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, got {value!r}")
+
+
+def check_suffix(path: Path, suffix: str) -> None:
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{path}: the name must end in {suffix}")
 
 
 def _range_text(low: float, high: float) -> str:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from slider import SliderLevel
 
 from oel_envs import LevelError, WalkerLevel, level_from_dict, load_levels, save_levels
-from oel_envs.levels import files
+from oel_envs.text_file import MAX_FILE_BYTES
 
 NAMES = ["levels.txt", "levels.json", "levels.jsonl"]
 
@@ -73,7 +73,7 @@ def test_whole_numbers_may_be_written_with_a_point():
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.txt").open("wb") as file:
-        file.truncate(files.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(LevelError, match="limit of 256 MiB"):
         load_levels(tmp_path / "a.txt")
 

@@ -1,10 +1,12 @@
 """Levels as values, the spaces that make them and the environments that play them. No domain is known here."""
 
 from oel_envs.levels.builder import Builder
+from oel_envs.levels.checking import check_level_env
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.files import load_levels, load_named_levels, save_levels
 from oel_envs.levels.level import Level, level_from_dict
-from oel_envs.levels.making import inspect_env, make_level_env, make_vec
+from oel_envs.levels.making import inspect_env, make_env, make_level_env, make_vec
+from oel_envs.levels.parameters import ParameterLevel, ParameterSpace
 from oel_envs.levels.space import LevelSpace
 from oel_envs.levels.vector import LevelVectorEnv
 
@@ -14,10 +16,14 @@ __all__ = [
     "LevelEnv",
     "LevelSpace",
     "LevelVectorEnv",
+    "ParameterLevel",
+    "ParameterSpace",
+    "check_level_env",
     "inspect_env",
     "level_from_dict",
     "load_levels",
     "load_named_levels",
+    "make_env",
     "make_level_env",
     "make_vec",
     "save_levels",

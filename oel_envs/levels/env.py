@@ -24,6 +24,8 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     """Arguments that evaluation uses in place of those of training."""
     training_kwargs: ClassVar[MappingProxyType[str, Any]] = MappingProxyType({})
     """Arguments that trainers use unless the user gives others."""
+    solved_return: ClassVar[float | None] = None
+    """The return that success needs, where success is a matter of return. POET then judges children by their score."""
 
     def __init__(
         self,
@@ -53,6 +55,10 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     def draw(self) -> np.ndarray:
         """An RGB picture of the present state."""
         raise NotImplementedError(f"{type(self).__name__} cannot draw itself")
+
+    def keys(self) -> dict[str, Any]:
+        """For `oel play`: the action of each key, by pygame's names."""
+        return {}
 
     @property
     def level(self) -> LevelT | None:

@@ -3,26 +3,27 @@
 import json
 import re
 from collections.abc import Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from oel_envs.atomic import write_atomically
-from oel_envs.errors import LevelError
+from oel_envs.errors import InputError, LevelError
 from oel_envs.levels.level import LEVEL_KINDS, Level, level_from_dict
+from oel_envs.text_file import decode_json, read_text
 
 SUFFIXES = (".txt", ".json", ".jsonl")
-MAX_FILE_BYTES = 256 * 2**20
-TEXT_KIND = "maze"  # A text file has no header to name its kind.
+TEXT_KIND = "maze"  # Of text that no other kind claims.
 _PARAGRAPH = re.compile(r"(?:^[^\S\n]*\S.*\n?)+", re.MULTILINE)
 
 
-def load_levels(path: str | PathLike[str]) -> list[Level]:
-    """Read a `.txt`, `.json` or `.jsonl` file, or a folder of them in name order."""
-    return list(load_named_levels(path).values())
+def load_levels(path: str | PathLike[str], text_type: type[Level] | None = None) -> list[Level]:
+    """Read a `.txt`, `.json` or `.jsonl` file, or a folder of them in name order. `text_type` says what text holds."""
+    return list(load_named_levels(path, text_type).values())
 
 
-def load_named_levels(path: str | PathLike[str]) -> dict[str, Level]:
+def load_named_levels(path: str | PathLike[str], text_type: type[Level] | None = None) -> dict[str, Level]:
     """As `load_levels`, by name: the file's, followed by `/` and a number if it holds several levels."""
     path = Path(path)
     if not path.exists():
@@ -34,8 +35,8 @@ def load_named_levels(path: str | PathLike[str]) -> dict[str, Level]:
     named = {}
     for file in files:
         try:
-            levels = _read(file)
-        except LevelError as error:
+            levels = _read(file, text_type)
+        except InputError as error:
             raise LevelError(f"{file}: {error}") from None
         name = file.stem if stems_differ else file.name
         for number, level in enumerate(levels, 1):
@@ -80,32 +81,29 @@ def _format(file: Path, levels: list[Level]) -> str:
         return json.dumps(dicts[0] if len(dicts) == 1 else dicts, indent=2) + "\n"
     if suffix != ".txt":
         raise LevelError(f"{file}: a level file's name must end in {', '.join(SUFFIXES)}")
-    if others := {level.kind for level in levels} - {TEXT_KIND}:
-        raise LevelError(f"{file}: text holds only {TEXT_KIND} levels; save {min(others)} levels as .json or .jsonl")
-    return "\n".join(level.to_text() for level in levels)  # type: ignore[attr-defined]
+    text = "\n".join(getattr(level, "to_text", str)() for level in levels)
+    if others := {level.kind for level in levels} - {_type_of_text(text).kind}:
+        raise LevelError(f"{file}: text cannot hold these {min(others)} levels; save them as .json or .jsonl")
+    return text
 
 
-def _read(file: Path) -> list[Level]:
+def _read(file: Path, text_type: type[Level] | None) -> list[Level]:
     suffix = file.suffix.lower()
     if suffix not in SUFFIXES:
         raise LevelError(f"a level file's name must end in {', '.join(SUFFIXES)}")
-    if file.stat().st_size > MAX_FILE_BYTES:
-        raise LevelError(f"the file is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-    with file.open("rb") as raw:
-        # JSON's rule for telling UTF-8 from the UTF-16 of Windows editors holds for any text that starts in ASCII.
-        encoding = json.detect_encoding(raw.read(4))
-    try:
-        text = file.read_text(encoding=encoding)
-    except UnicodeError as error:
-        raise LevelError(f"the file is not text in UTF-8 or UTF-16 ({error})") from None
-    parse = {".txt": _parse_text, ".json": _parse_json, ".jsonl": _parse_json_lines}[suffix]
+    text = read_text(file)
+    parse = {".json": _parse_json, ".jsonl": _parse_json_lines}.get(suffix, partial(_parse_text, text_type))
     if not text.strip() or not (levels := parse(text)):
         raise LevelError("the file is empty: it holds no level")
     return levels
 
 
-def _parse_text(text: str) -> list[Level]:
-    from_text = LEVEL_KINDS[TEXT_KIND].from_text  # type: ignore[attr-defined]
+def _type_of_text(text: str) -> Any:
+    return next((kind for kind in LEVEL_KINDS.values() if kind.claims_text(text)), LEVEL_KINDS[TEXT_KIND])
+
+
+def _parse_text(text_type: type[Level] | None, text: str) -> list[Level]:
+    from_text = getattr(text_type, "from_text", _type_of_text(text).from_text)
     levels = []
     for paragraph in _PARAGRAPH.finditer(text):
         try:
@@ -120,7 +118,7 @@ def _parse_text(text: str) -> list[Level]:
 
 
 def _parse_json(text: str) -> list[Level]:
-    data = _decode(text, first_line=1)
+    data = decode_json(text)
     if not isinstance(data, list):
         return [level_from_dict(data)]
     return [_located(f"level {number}", item) for number, item in enumerate(data, 1)]
@@ -128,17 +126,7 @@ def _parse_json(text: str) -> list[Level]:
 
 def _parse_json_lines(text: str) -> list[Level]:
     lines = enumerate(text.split("\n"), 1)
-    return [_located(f"line {number}", _decode(line, number)) for number, line in lines if line.strip()]
-
-
-def _decode(text: str, first_line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        raise LevelError(f"{place}: the JSON is invalid or cut off ({error.msg})") from None
-    except (RecursionError, ValueError) as error:  # Endless nesting, or an integer of thousands of digits.
-        raise LevelError(f"line {first_line}: the JSON is invalid ({error})") from None
+    return [_located(f"line {number}", decode_json(line, number)) for number, line in lines if line.strip()]
 
 
 def _located(place: str, data: Any) -> Level:

@@ -45,6 +45,11 @@ class Level:
         content = {field.name: _as_json(getattr(self, field.name)) for field in dataclasses.fields(self)}
         return {"kind": self.kind, "version": self.format_version, **content}
 
+    @classmethod
+    def claims_text(cls, text: str) -> bool:
+        """Whether a text file, which has no header, is plainly of this kind. Such a kind has `from_text`."""
+        return False
+
     def draw(self) -> np.ndarray:
         """A picture of the whole level: RGB, of shape (height, width, 3)."""
         raise NotImplementedError(f"levels of kind {self.kind!r} have no picture")

@@ -1,26 +1,48 @@
 """Making level environments and batches of them from an id."""
 
 import importlib
+import json
+import os
+import sys
 from typing import Any, cast
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode
 
-from oel_envs.errors import InputError, check_int
+from oel_envs.errors import InputError, check_int, require_extra
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.vector import LevelVectorEnv, SyncLevelVectorEnv, as_autoreset_mode
 
 
-def make_level_env(env_id: str, **kwargs: Any) -> gymnasium.Env:
-    """`gym.make`, but a wrong id, a wrong argument or an environment without levels raises `InputError`."""
-    spec = _find_spec(env_id)
+def parse_env_kwargs(text: str) -> dict[str, Any]:
     try:
-        env = gymnasium.make(spec.id, **kwargs)
+        arguments = json.loads(text)
+    except ValueError as error:
+        raise InputError(f"--env-kwargs is not valid JSON ({error}): {text}") from None
+    if not isinstance(arguments, dict):
+        raise InputError(f"--env-kwargs must be a JSON object, got {text}")
+    return arguments
+
+
+def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env:
+    """`gym.make`, but a wrong id or a wrong argument raises `InputError`."""
+    spec = find_spec(env_id)
+    try:
+        return gymnasium.make(spec.id, **kwargs)
+    except gymnasium.error.DependencyNotInstalled as error:
+        if "mujoco" in str(spec.entry_point):
+            require_extra("mujoco")
+        raise ModuleNotFoundError(f"{env_id}: {error}") from None
     except TypeError as error:
         if "keyword argument" not in str(error):
             raise
         raise InputError(f"{env_id}: {str(error).partition(' was raised from')[0]}") from None
+
+
+def make_level_env(env_id: str, **kwargs: Any) -> gymnasium.Env:
+    """`make_env` for an environment that must have levels."""
+    env = make_env(env_id, **kwargs)
     if not isinstance(env.unwrapped, LevelEnv):
         env.close()
         raise InputError(f"{env_id} is not a LevelEnv, so it has no levels to choose")
@@ -40,7 +62,7 @@ def make_vec(
     """A batch of any level environment: its native one if it has one, else copies stepped in turn."""
     check_int("num_envs", num_envs, 1)
     mode = as_autoreset_mode(autoreset_mode)
-    spec = _find_spec(id)
+    spec = find_spec(id)
     if _has_native_batch(spec):
         return cast(LevelVectorEnv, gymnasium.make_vec(spec.id, num_envs, autoreset_mode=mode, **kwargs))
     return SyncLevelVectorEnv([lambda: make_level_env(id, **kwargs)] * num_envs, autoreset_mode=mode)
@@ -53,10 +75,12 @@ def _has_native_batch(spec: EnvSpec) -> bool:
     return isinstance(creator, type) and issubclass(creator, LevelVectorEnv) and not spec.additional_wrappers
 
 
-def _find_spec(env_id: str) -> EnvSpec:
+def find_spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     try:
         if module:
+            if os.getcwd() not in sys.path:  # As under `python -m`. An installed command would not look there.
+                sys.path.append(os.getcwd())
             importlib.import_module(module)
         return gymnasium.spec(name)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:

@@ -35,11 +35,6 @@ def contact_sheet(levels: Mapping[str, Level], columns: int | None = None) -> Im
     return sheet
 
 
-def check_picture_path(path: Path, suffix: str) -> None:
-    if path.suffix.lower() != suffix:
-        raise InputError(f"{path}: the name must end in {suffix}")
-
-
 def save_picture(path: Path, picture: Image.Image, **options: object) -> None:
     content = io.BytesIO()
     picture.save(content, path.suffix[1:], **options)

@@ -44,6 +44,11 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
         rows = [self.describe(level) for level in levels]
         return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]} if rows else {}
 
+    def is_solvable(self, level: LevelT) -> bool | None:
+        """Whether the level can be won, if the space can tell. This may search, and be slower than `describe`."""
+        solvable = self.describe(level).get("solvable")
+        return None if solvable is None else bool(solvable)
+
     def builder(self, mode: str = "fixed") -> Builder:
         """The rules by which an agent builds a level of this domain."""
         raise InputError(f"{type(self).__name__} has no builder")
@@ -66,7 +71,7 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
             elif isinstance(level, str) and "\n" in level:
                 raise LevelError("a string is read as a file name; make a level from text with from_text()")
             elif isinstance(level, str | PathLike):
-                levels = load_levels(level)
+                levels = load_levels(level, self.level_type)
                 if len(levels) != 1:
                     raise LevelError(f"{level}: expected one level, found {len(levels)}")
                 level = levels[0]

@@ -71,6 +71,9 @@ class MazeEnv(LevelEnv[MazeLevel]):
         reward = kernel.step(self._mazes.cells, self._mazes.states, 0, action)
         return self._observe(), reward, reward != 0, reward != 0
 
+    def keys(self) -> dict[str, Any]:
+        return {"left": kernel.TURN_LEFT, "right": kernel.TURN_RIGHT, "up": kernel.FORWARD}
+
     def draw(self) -> np.ndarray:
         return self._mazes.render(0, "rgb_array")
 

@@ -1,0 +1,180 @@
+"""Sampling, mutating and describing the levels of a Griddly game."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from oel_envs.errors import InputError, LevelError, check_choice, check_int
+from oel_envs.griddly.builder import BUILDERS
+from oel_envs.griddly.game import load_game
+from oel_envs.griddly.level import FLOOR, MAX_SIDE, GriddlyLevel
+from oel_envs.griddly.search import distance_to_farthest, wins_by_play
+from oel_envs.levels import Builder, LevelSpace
+from oel_envs.levels.space import SUITES, LevelLike
+
+_EMPTY = ord(FLOOR)
+_SUITE_SIZE, _SUITE_DRAWS = 64, 4096
+
+
+class GriddlySpace(LevelSpace[GriddlyLevel]):
+    """Levels of `width` x `height`, with each object's count in its range of `counts`, inside the game's usual border.
+
+    By default the size is that of the game's first level, and the ranges follow its own levels.
+    """
+
+    level_type = GriddlyLevel
+
+    def __init__(
+        self,
+        game: str | PathLike[str],
+        width: int | None = None,
+        height: int | None = None,
+        counts: Mapping[str, int | Sequence[int]] | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(seed=seed)
+        self.game, self._name = load_game(game), str(game)
+        own = self.game.levels
+        if not own and None in (width, height):
+            raise InputError(f"{game} has no level of its own to take a size from: give width and height")
+        self.width = check_int("width", own[0].width if width is None else width, 3, MAX_SIDE)
+        self.height = check_int("height", own[0].height if height is None else height, 3, MAX_SIDE)
+        self.largest = (
+            max(level.width for level in own) if width is None else self.width,
+            max(level.height for level in own) if height is None else self.height,
+        )
+        """The size that a view of the whole level is padded to."""
+        self.wall = _usual_border(own)
+        """The character of the border, if the game has one."""
+        self.blank = np.full((self.height, self.width), ord(self.wall or FLOOR), np.uint8)
+        self._inside(self.blank)[:] = _EMPTY
+        self.counts = self._usual_counts() | self._checked_counts({} if counts is None else counts)
+        """The fewest and most of each object inside the border, the avatar first."""
+        self._codes = np.array([ord(self.game.characters[name]) for name in self.counts], np.uint8)
+        self._lows, self._highs = np.array(list(self.counts.values())).T
+        if self._lows.sum() > (room := self._inside(self.blank).size):
+            raise InputError(f"counts asks for at least {self._lows.sum()} objects, but there is room for {room}")
+
+    def sample(self, rng: np.random.Generator | None = None) -> GriddlyLevel:  # type: ignore[override]
+        """Each count is uniform in its range, as far as there is room, and each place is uniform."""
+        rng, cells = self._rng(rng), self.blank.copy()
+        inside = self._inside(cells)
+        extras = rng.permutation(self._codes.repeat(rng.integers(self._highs - self._lows + 1)))
+        objects = np.concatenate([self._codes.repeat(self._lows), extras])[: inside.size]
+        inside.flat[rng.permutation(inside.size)[: len(objects)]] = objects
+        return GriddlyLevel.from_cells(cells)
+
+    def mutate(self, level: GriddlyLevel, rng: np.random.Generator | None = None) -> GriddlyLevel:
+        """PINSKY's edits: add (50%), remove or move an object of a random kind, then go on with even odds."""
+        rng, cells = self._rng(rng), self.coerce(level).cells.copy()
+        inside = self._inside(cells)
+        for _ in range(rng.geometric(0.5)):
+            free, present = np.flatnonzero(inside == _EMPTY), np.bincount(inside.ravel(), minlength=128)[self._codes]
+            can_add = (present < self._highs) & (len(free) > 0)
+            can_add[0] = False  # The avatar may stand in the border of a level that was made by hand.
+            allowed = np.stack([can_add, present > self._lows, (present > 0) & (len(free) > 0)])
+            if not (chances := np.array([2, 1, 1]) * allowed.any(1)).any():
+                break
+            edit = rng.choice(3, p=chances / chances.sum())
+            code, adds, removes = rng.choice(self._codes[allowed[edit]]), edit != 1, edit != 0
+            if removes:
+                inside.flat[rng.choice(np.flatnonzero(inside == code))] = _EMPTY
+            if adds:
+                inside.flat[rng.choice(free)] = code
+        return GriddlyLevel.from_cells(cells)
+
+    def simplest(self) -> GriddlyLevel:
+        """The fewest objects allowed, evenly spread from the avatar at the top left."""
+        cells, objects = self.blank.copy(), self._codes.repeat(self._lows)
+        inside = self._inside(cells)
+        inside.flat[np.linspace(0, inside.size - 1, len(objects)).round().astype(int)] = objects
+        return GriddlyLevel.from_cells(cells)
+
+    def describe(self, level: GriddlyLevel) -> dict[str, float]:
+        """Each object's count, and the `shortest_path` in cells to the farthest one (0 if any is walled off)."""
+        level = self.coerce(level)
+        present = np.bincount(self._inside(level.cells).ravel(), minlength=128)[self._codes].astype(float)
+        path = distance_to_farthest(level, self.game.characters[self.game.avatar], self.wall)
+        return dict(islice(zip(self.counts, present.tolist(), strict=True), 1, None)) | {"shortest_path": float(path)}
+
+    def is_solvable(self, level: GriddlyLevel) -> bool:
+        """Whether a bounded search, played on the engine, finds a win."""
+        return wins_by_play(self.game, self.coerce(level))
+
+    def builder(self, mode: str = "fixed") -> Builder:
+        check_choice("builder", mode, BUILDERS)
+        return BUILDERS[mode](self.blank, self._codes, self._lows, self._highs)
+
+    def default_score(self, level: GriddlyLevel) -> float:
+        """The described shortest path per cell."""
+        return self.describe(level)["shortest_path"] / (level.width * level.height)
+
+    def suite(self, name: str) -> dict[str, GriddlyLevel]:
+        """Samples in which no object is walled off. In a game of pushing, that does not make them solvable."""
+        check_choice("suite", name, SUITES)
+        rng = np.random.default_rng(list(name.encode()))
+        samples = (self.sample(rng) for _ in range(_SUITE_DRAWS))
+        connected = islice((level for level in samples if self.describe(level)["shortest_path"]), _SUITE_SIZE)
+        return {f"random/{number}": level for number, level in enumerate(connected, 1)} or super().suite(name)
+
+    def coerce(self, level: LevelLike) -> GriddlyLevel:
+        level = super().coerce(level)
+        self.game.check(level)
+        if not self.game.has_own_view and (level.width > self.largest[0] or level.height > self.largest[1]):
+            raise LevelError(
+                f"the level is {level.width}x{level.height}, but the player sees {self.largest[0]}x{self.largest[1]}: "
+                "give a larger width and height"
+            )
+        return level
+
+    def contains(self, x: Any) -> bool:
+        try:
+            return isinstance(x, GriddlyLevel) and self.coerce(x) is x
+        except LevelError:
+            return False
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GriddlySpace) and repr(self) == repr(other)
+
+    def __repr__(self) -> str:
+        return f"GriddlySpace({self._name!r}, width={self.width}, height={self.height}, counts={self.counts})"
+
+    def _inside(self, cells: np.ndarray) -> np.ndarray:
+        return cells if self.wall is None else cells[1:-1, 1:-1]
+
+    def _usual_counts(self) -> dict[str, tuple[int, int]]:
+        """At least one of what every level has, and up to the highest density in any. What is unique stays so."""
+        insides, room = [self._inside(level.cells) for level in self.game.levels], self._inside(self.blank).size
+        counts = {self.game.avatar: (1, 1)}
+        for name, character in self.game.characters.items():
+            found = [int(np.count_nonzero(inside == ord(character))) for inside in insides] or [1]
+            most = max(found)
+            if most > 1:
+                densest = max(count / inside.size for count, inside in zip(found, insides, strict=True) if count)
+                most = max(1, round(densest * room))
+            counts.setdefault(name, (int(all(found) and character != self.wall), most))
+        return counts
+
+    def _checked_counts(self, counts: Any) -> dict[str, tuple[int, int]]:
+        if not isinstance(counts, Mapping):
+            raise InputError(f"counts must map object names to a count or to [fewest, most], got {counts!r}")
+        checked = {}
+        for name, ends in counts.items():
+            check_choice("an object in counts", name, self.game.characters)
+            low, high = ends if isinstance(ends, list | tuple) and len(ends) == 2 else (ends, ends)
+            low = check_int(f"the count of {name}", low, 0, MAX_SIDE**2)
+            checked[name] = low, check_int(f"the highest count of {name}", high, low, MAX_SIDE**2)
+        if checked.get(self.game.avatar, (1, 1)) != (1, 1):
+            raise InputError(f"a level has exactly one {self.game.avatar}")
+        return checked
+
+
+def _usual_border(levels: Sequence[GriddlyLevel]) -> str | None:
+    """The object that makes up most of the levels' outermost cells, if one does."""
+    edge = "".join(level.rows[0] + level.rows[-1] + "".join(row[0] + row[-1] for row in level.rows) for level in levels)
+    commonest = Counter(edge).most_common(1)
+    return next((cell for cell, count in commonest if cell != FLOOR and count > 0.6 * len(edge)), None)
