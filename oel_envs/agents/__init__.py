@@ -5,16 +5,19 @@ from oel_envs.errors import require_extra
 require_extra("train")
 
 from oel_envs.agents.acting import Actor, Episodes, Player, Rollout  # noqa: E402
+from oel_envs.agents.crowd import Crowd  # noqa: E402
 from oel_envs.agents.mlp import MLP, MLPActor, MLPConfig  # noqa: E402
 from oel_envs.agents.network import ActorCritic, NetworkConfig  # noqa: E402
 from oel_envs.agents.policy import Policy  # noqa: E402
 from oel_envs.agents.ppo import PPO, PPOConfig  # noqa: E402
+from oel_envs.agents.practice import Practice, annealed, practise  # noqa: E402
 
 __all__ = [
     "MLP",
     "PPO",
     "Actor",
     "ActorCritic",
+    "Crowd",
     "Episodes",
     "MLPActor",
     "MLPConfig",
@@ -22,5 +25,8 @@ __all__ = [
     "PPOConfig",
     "Player",
     "Policy",
+    "Practice",
     "Rollout",
+    "annealed",
+    "practise",
 ]

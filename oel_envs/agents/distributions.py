@@ -67,9 +67,10 @@ class Gaussian(nn.Module):
         self.log_std = nn.Parameter(torch.full((self.size,), -0.5))
 
     def sample(self, outputs: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        noise = torch.from_numpy(rng.standard_normal(tuple(outputs.shape), np.float32)).to(outputs.device)
-        actions = outputs + noise * self.log_std.exp()
-        return actions.cpu().numpy(), self.assess(outputs, actions)[0].cpu().numpy()
+        means, log_std = outputs.cpu().numpy(), self.log_std.detach().cpu().numpy()
+        actions = means + rng.standard_normal(means.shape, np.float32) * (std := np.exp(log_std))
+        log_width = log_std.sum() + self.size * math.log(2 * math.pi) / 2
+        return actions, -0.5 * np.square((actions - means) / std).sum(-1) - log_width
 
     def assess(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         log_width = self.log_std.sum() + self.size * math.log(2 * math.pi) / 2

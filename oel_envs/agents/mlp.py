@@ -1,6 +1,7 @@
 """A small policy whose weights are one vector, for evolution: a whole population acts in one call."""
 
 import copy
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
@@ -14,6 +15,8 @@ from oel_envs.agents.network import MAX_WIDTH
 from oel_envs.compiled import kernel
 from oel_envs.errors import InputError, check_float, check_int
 
+NORM_EPSILON = 1e-5
+
 
 @dataclass(frozen=True)
 class MLPConfig:
@@ -21,6 +24,8 @@ class MLPConfig:
     """Width of both hidden layers."""
     action_noise: float = 0.0
     """Spread of the noise on the outputs, which lie from -1 to 1. With 0 the policy is deterministic."""
+    layer_norm: bool = False
+    """Normalise the hidden layers before their tanh, with a learned gain and shift."""
 
     def __post_init__(self) -> None:
         check_int("hidden_size", self.hidden_size, 1, MAX_WIDTH)
@@ -34,7 +39,16 @@ class MLP:
         self.observation_space, self.action_space, self.config = observation_space, action_space, config
         self.features, self.distribution = Features(observation_space), distribution_for(action_space)
         self.widths = np.array([self.features.size, config.hidden_size, config.hidden_size, self.distribution.size])
-        self.weights = np.zeros(sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.widths)), np.float32)
+        self.shapes = [
+            [(outputs,), (inputs, outputs), *[(outputs,)] * (2 if config.layer_norm and layer < 2 else 0)]
+            for layer, (inputs, outputs) in enumerate(pairwise(self.widths.tolist()))
+        ]
+        """The order of the weights. For each layer: biases, a row for each input, then any gains and shifts."""
+        self.weights = np.zeros(sum(math.prod(shape) for layer in self.shapes for shape in layer), np.float32)
+
+    def outputs(self, weights: np.ndarray, inputs: np.ndarray, playing: np.ndarray) -> np.ndarray:
+        """From -1 to 1, for each row of `weights` on its row of features. Rows outside `playing` cost nothing."""
+        return _forward(weights, self.widths, self.config.layer_norm, inputs, playing)
 
     def with_weights(self, weights: np.ndarray) -> Self:
         other = copy.copy(self)
@@ -67,14 +81,14 @@ class MLPActor:
         """Members outside the mask `playing` cost nothing, and get an arbitrary action."""
         network, distribution = self._network, self._network.distribution
         network.features.write(observations, self._inputs)
-        outputs = _forward(self._weights, network.widths, self._inputs, self._everyone if playing is None else playing)
+        outputs = network.outputs(self._weights, self._inputs, self._everyone if playing is None else playing)
         if network.config.action_noise:
             outputs += network.config.action_noise * self._rng.standard_normal(outputs.shape, np.float32)
         return distribution.for_env(outputs if isinstance(distribution, Gaussian) else distribution.likeliest(outputs))
 
 
 @kernel
-def _tanh(x: Any) -> Any:
+def fast_tanh(x: Any) -> Any:
     """Lambert's continued fraction, within 1e-4. The C library's would take longer than the layers themselves."""
     x = min(max(x, np.float32(-4.97)), np.float32(4.97))
     xx = x * x
@@ -83,8 +97,9 @@ def _tanh(x: Any) -> Any:
 
 
 @kernel
-def _forward(weights: np.ndarray, widths: np.ndarray, inputs: np.ndarray, playing: np.ndarray) -> np.ndarray:
-    """Each layer's weights are its biases, then a row for each input."""
+def _forward(
+    weights: np.ndarray, widths: np.ndarray, layer_norm: bool, inputs: np.ndarray, playing: np.ndarray
+) -> np.ndarray:
     outputs = np.zeros((len(weights), widths[-1]), np.float32)
     signals, sums = np.empty(widths.max(), np.float32), np.empty(widths.max(), np.float32)
     for member in playing.nonzero()[0]:
@@ -101,8 +116,14 @@ def _forward(weights: np.ndarray, widths: np.ndarray, inputs: np.ndarray, playin
                 for unit in range(width):
                     sums[unit] += signal * weights[member, start + unit]
                 start += width
+            if layer_norm and layer < len(widths) - 2:
+                mean, scale = sums[:width].mean(), 1 / np.sqrt(sums[:width].var() + NORM_EPSILON)
+                for unit in range(width):
+                    gain, shift = weights[member, start + unit], weights[member, start + width + unit]
+                    sums[unit] = (sums[unit] - mean) * scale * gain + shift
+                start += width + width
             for unit in range(width):
-                signals[unit] = _tanh(sums[unit])
+                signals[unit] = fast_tanh(sums[unit])
         for unit in range(widths[-1]):
             outputs[member, unit] = signals[unit]
     return outputs

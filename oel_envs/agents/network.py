@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from oel_envs.agents.distributions import distribution_for
 from oel_envs.agents.features import Features
 from oel_envs.agents.memory import MEMORIES
-from oel_envs.errors import InputError, check_choice, check_int
+from oel_envs.errors import InputError, check_choice, check_float, check_int
 
 MAX_WIDTH = 8192
 STATISTICS_MEMBERS = 32  # Members of a batch that input statistics are taken from.
@@ -30,9 +30,12 @@ class NetworkConfig:
     conv_filters: int = 0
     """Filters of a 3x3 convolution over image observations; 0 reads them as flat vectors."""
     sees_last_action: bool = True
+    least_variance: float = 1e-6
+    """Added to the variance of unbounded inputs. Raise it if one that was constant may vary on later levels."""
 
     def __post_init__(self) -> None:
         check_choice("memory", self.memory, MEMORIES)
+        check_float("least_variance", self.least_variance, 1e-12)
         for name, low in (("memory_size", 1), ("encoder_size", 0), ("head_size", 1), ("conv_filters", 0)):
             check_int(name, getattr(self, name), low, MAX_WIDTH)
 
@@ -43,7 +46,7 @@ class ActorCritic(nn.Module):
     input_mean: Tensor
     input_variance: Tensor
     input_count: Tensor
-    unscaled: Tensor
+    is_unscaled: Tensor
     value_scale: Tensor
 
     def __init__(
@@ -69,8 +72,9 @@ class ActorCritic(nn.Module):
         self.policy_head = nn.Linear(config.head_size, self.distribution.size)
         self.value_head = nn.Linear(config.head_size, 1)
 
-        unscaled = np.flatnonzero(self.features.unscaled)
-        self.register_buffer("unscaled", torch.from_numpy(unscaled), persistent=False)
+        is_unscaled = np.pad(self.features.unscaled, (0, self.input_size - self.features.size))
+        self._any_unscaled, self._all_unscaled = bool(is_unscaled.any()), bool(is_unscaled.all())
+        self.register_buffer("is_unscaled", torch.from_numpy(is_unscaled), persistent=False)
         self.register_buffer("input_mean", torch.zeros(self.input_size))
         self.register_buffer("input_variance", torch.ones(self.input_size))
         self.register_buffer("input_count", torch.zeros(1, dtype=torch.int64))
@@ -88,20 +92,20 @@ class ActorCritic(nn.Module):
         The first two have one row per step, time-major.
         """
         hidden = inputs.flatten(0, 1)
-        if len(self.unscaled):
-            mean, variance = self.input_mean[self.unscaled], self.input_variance[self.unscaled]
-            normalised = (hidden[:, self.unscaled] - mean) * (variance + 1e-6).rsqrt()
-            hidden = hidden.index_copy(1, self.unscaled, normalised.clamp(-10, 10))
+        if self._any_unscaled:
+            scale = (self.input_variance + self.config.least_variance).rsqrt()
+            normalised = ((hidden - self.input_mean) * scale).clamp_(-10, 10)
+            hidden = normalised if self._all_unscaled else torch.where(self.is_unscaled, normalised, hidden)
         if self._images:
             hidden = self._convolve(hidden)
         if self.encoder is not None:
             weight: Tensor = self.encoder.weight
             bias: Tensor = self.encoder.bias
-            if not self._images:
+            if not (self._images or self._all_unscaled):
                 # Standardise the bounded inputs too, or constant ones such as a border drown the rare ones.
                 # Folded into the layer, this costs nothing per observation.
-                weight = weight * (self.input_variance + VARIANCE_FLOOR).rsqrt().index_fill_(0, self.unscaled, 1)
-                bias = bias - weight @ self.input_mean.index_fill(0, self.unscaled, 0)
+                weight = weight * (self.input_variance + VARIANCE_FLOOR).rsqrt().masked_fill_(self.is_unscaled, 1)
+                bias = bias - weight @ self.input_mean.masked_fill(self.is_unscaled, 0)
             hidden = nn.functional.linear(hidden, weight, bias).relu_()
         hidden, state = self.memory(hidden.unflatten(0, inputs.shape[:2]), state, keep)
         for_policy, for_value = self.heads(hidden.flatten(0, 1)).relu_().chunk(2, 1)

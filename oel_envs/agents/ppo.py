@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017), with or without memory."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -29,6 +30,8 @@ class PPOConfig:
     minibatches: int = 8
     sequence_length: int = 32
     """Steps that gradients flow back through the memory, or the longest that divides the rollout."""
+    reward_floor: float | None = None
+    """Learn as if no reward were lower. A large penalty for failing teaches an agent to stand still."""
 
     def __post_init__(self) -> None:
         check_choice("optimiser", self.optimiser, OPTIMISERS)
@@ -36,15 +39,18 @@ class PPOConfig:
             check_float(name, getattr(self, name), 0)
         for name in ("discount", "gae_lambda"):
             check_float(name, getattr(self, name), 0, 1)
+        if self.reward_floor is not None:
+            check_float("reward_floor", self.reward_floor, -np.inf)
         for name in ("epochs", "minibatches", "sequence_length"):
             check_int(name, getattr(self, name), 1)
 
 
-def advantages(rollout: Rollout, discount: float, gae_lambda: float) -> np.ndarray:
+def advantages(rollout: Rollout, discount: float, gae_lambda: float, reward_floor: float | None = None) -> np.ndarray:
     """Generalised advantage estimates, not normalised."""
     next_values = rollout.final_values.copy()
     next_values[:-1] += rollout.values[1:] * ~rollout.ended[:-1]
-    estimates = rollout.rewards + np.float32(discount) * next_values - rollout.values
+    rewards = rollout.rewards if reward_floor is None else rollout.rewards.clip(min=reward_floor)
+    estimates = rewards + np.float32(discount) * next_values - rollout.values
     carried = np.float32(discount * gae_lambda) * ~rollout.ended
     for step in reversed(range(len(estimates) - 1)):
         estimates[step] += carried[step] * estimates[step + 1]
@@ -64,12 +70,16 @@ class PPO:
         """Gradient steps so far."""
         return self._optimiser.steps
 
+    def advantages(self, rollout: Rollout) -> np.ndarray:
+        estimates = advantages(rollout, self.config.discount, self.config.gae_lambda, self.config.reward_floor)
+        if not (np.isfinite(estimates).all() and np.isfinite(rollout.rewards).all()):
+            raise InputError("a reward or a value is NaN or infinite; the policy was not updated")
+        return estimates
+
     def update(self, rollout: Rollout, rng: np.random.Generator, rate_factor: float = 1.0) -> dict[str, float]:
         """Learn from a rollout at `rate_factor` times the learning rate. Return mean losses and diagnostics."""
         config, network = self.config, self.network
-        estimates = advantages(rollout, config.discount, config.gae_lambda)
-        if not np.isfinite(estimates).all():
-            raise InputError("a reward or a value is NaN or infinite; the policy was not updated")
+        estimates = self.advantages(rollout)
         returns = estimates + rollout.values
         normalised = (estimates - estimates.mean()) / (estimates.std() + 1e-8)
         steps, count = estimates.shape
@@ -94,6 +104,9 @@ class PPO:
         network.update_statistics(rollout.inputs.to(network.device), torch.from_numpy(returns).to(network.device))
         means = torch.stack(reports).mean(0).tolist()
         return dict(zip(("policy_loss", "value_loss", "entropy", "approx_kl"), means, strict=True))
+
+    def copy(self) -> "PPO":
+        return deepcopy(self)
 
     def state(self) -> dict[str, Any]:
         return {"network": self.network.arrays(), "moments": self._optimiser.moments.copy(), "updates": self.updates}

@@ -1,0 +1,124 @@
+"""Level replay for any learner, scored from the outcomes of episodes alone."""
+
+import math
+from collections import deque
+from typing import Any, NamedTuple, Self
+
+import gymnasium
+import numpy as np
+
+from oel_envs.curricula.buffer import LevelBuffer
+from oel_envs.curricula.scores import Outcome, Score, learnability
+from oel_envs.curricula.sharing import SharedFunction
+from oel_envs.errors import InputError, check_float
+from oel_envs.levels import Level, LevelEnv, LevelSpace
+
+BATCH = 32  # Levels chosen at once, since ranking a large buffer for each episode would be slow.
+LOG_LENGTH = 100_000
+
+
+class Episode(NamedTuple):
+    level_id: str
+    episode_return: float
+    is_success: bool
+
+
+class Curriculum:
+    """Chooses each episode's level: a replayed one, an edit of a replayed one, or a fresh sample.
+
+    Levels that the space describes as unsolvable are passed over. Copies in child processes stay connected to the
+    original, which alone has the `buffer` and the `log` of the latest episodes.
+    """
+
+    def __init__(
+        self,
+        level_space: LevelSpace,
+        *,
+        replay_probability: float = 0.75,
+        edit_probability: float = 0.5,
+        score: Score = learnability,
+        buffer: LevelBuffer | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if not isinstance(level_space, LevelSpace):
+            raise InputError(f"a curriculum needs a LevelSpace (env.unwrapped.level_space), got {level_space!r}")
+        self.replay_probability = check_float("replay_probability", replay_probability, 0, 1)
+        self.edit_probability = check_float("edit_probability", edit_probability, 0, 1)
+        self.level_space, self.score = level_space, score
+        self.buffer = LevelBuffer(temperature=1.0, staleness=0.5) if buffer is None else buffer
+        self.log: deque[Episode] = deque(maxlen=LOG_LENGTH)
+        self._rng = np.random.default_rng(seed)
+        self._upcoming: list[Level] = []
+        self._call = SharedFunction(lambda name, *args: getattr(self, name)(*args))
+
+    def next_level(self) -> Level:
+        return self._call("_next_level")
+
+    def report(self, level: Level, episode_return: float, is_success: bool) -> None:
+        """Score a finished episode."""
+        self._call("_report", level, check_float("an episode's return", episode_return, -math.inf), bool(is_success))
+
+    def close(self) -> None:
+        """Take no more connections from other processes."""
+        self._call.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_call": self._call}
+
+    def _next_level(self) -> Level:
+        if not self._upcoming:
+            is_ready = len(self.buffer) >= min(BATCH, self.buffer.capacity)
+            for stored in self.buffer.sample(BATCH, self._rng) if is_ready else [None] * BATCH:
+                if stored is not None and self._rng.random() < self.replay_probability:
+                    self._upcoming.append(stored)
+                else:
+                    parent = stored if self._rng.random() < self.edit_probability else None
+                    self._upcoming.append(new_level(self.level_space, parent, self._rng))
+        return self._upcoming.pop()
+
+    def _report(self, level: Level, episode_return: float, is_success: bool) -> None:
+        outcome = Outcome(float(is_success), float(not is_success), episode_return, episode_return)
+        self.buffer.offer([self.level_space.coerce(level)], [outcome], self.score)
+        self.log.append(Episode(level.id, episode_return, is_success))
+
+
+def new_level(space: LevelSpace, parent: Level | None, rng: np.random.Generator, attempts: int = 20) -> Level:
+    """An edit of `parent` or, with none, a fresh sample: the first that is not known to be unsolvable, or the last."""
+    for _ in range(attempts):
+        level = space.sample(rng) if parent is None else space.mutate(parent, rng)
+        if space.describe(level).get("solvable", True):
+            break
+    return level
+
+
+class CurriculumWrapper(gymnasium.Wrapper):
+    """Asks the curriculum for a level at each reset, and reports each finished episode. Wrap outside any time limit.
+
+    A level given in the reset's options is played in place of the curriculum's, for that episode.
+    """
+
+    def __init__(self, env: gymnasium.Env, curriculum: Curriculum) -> None:
+        if not isinstance(env.unwrapped, LevelEnv):
+            raise InputError(f"{env.unwrapped} is not a LevelEnv, so a curriculum cannot choose its levels")
+        super().__init__(env)
+        self.curriculum, self._return = curriculum, 0.0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        options = dict(options or {})
+        if options.get("level") is None:
+            options["level"] = self.curriculum.next_level()
+        self._return = 0.0
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._return += float(reward)
+        if terminated or truncated:
+            self.curriculum.report(self.get_wrapper_attr("level"), self._return, info["is_success"])
+        return observation, reward, terminated, truncated, info
