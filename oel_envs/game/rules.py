@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from oel_envs.errors import InputError, check_choice, check_float, check_int
+from oel_envs.game.info import Info
 from oel_envs.game.views import FlatView, View
 from oel_envs.levels import Level, LevelEnv, make_level_env
 from oel_envs.levels.builder import first_observation
@@ -100,10 +101,7 @@ class Game:
         return self.view.observation(agent, self._observations.get(agent))
 
     def infos(self) -> dict[str, dict[str, Any]]:
-        infos = {agent: {"active": agent in self._observations, **self._infos[agent]} for agent in AGENTS}
-        for student in STUDENTS:
-            infos[student].setdefault("episode_over", False)
-        return infos
+        return {agent: Info({"active": agent in self._observations, **self._infos[agent]}) for agent in AGENTS}
 
     def endings(self) -> tuple[dict[str, bool], dict[str, bool]]:
         """`terminated` and `truncated`. At the end, a student whose last episode timed out is only truncated."""

@@ -9,19 +9,20 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import torch
 import tyro
 
-from oel_envs.errors import InputError, check_choice, check_float, check_int, exit_on_bad_input
-from oel_envs.levels import inspect_env
+from oel_envs.errors import InputError, check_choice, check_float, check_int, exit_on_bad_input, require_extra
+from oel_envs.levels.making import make_env, parse_env_kwargs
 from oel_envs.runs.folder import CONFIG_FILE, read_config
 
 DEFAULT_MINUTES = 10.0
 _BUDGETS = ("total_steps", "minutes")
-_OF_THIS_START = ("run_dir", "resume", "workers", "device", "checkpoint_seconds", "progress")
+OF_THIS_START = ("run_dir", "resume", "workers", "cluster", "device", "checkpoint_seconds", "progress", "track")
 
 
 @dataclass(kw_only=True)
@@ -44,32 +45,42 @@ class RunArgs:
     """Time between checkpoints."""
     workers: int | None = None
     """Worker processes; by default as many as can be kept busy, up to one a core."""
+    cluster: str | None = None
+    """The address of a Dask scheduler, such as tcp://127.0.0.1:8786, whose workers replace the local ones."""
     device: str = "cpu"
     """The torch device of the networks."""
     preset: str = "laptop"
     """`laptop`, or `paper` for the published settings. Other flags override it."""
     progress: bool = True
     """Show a progress bar."""
+    track: bool = False
+    """Also log to Weights & Biases. Its WANDB_* environment variables choose the project, the entity and the mode."""
     given: Annotated[frozenset[str] | None, tyro.conf.Suppress] = field(default=None, repr=False, compare=False)
     """The arguments that the user chose. If `None`, those that differ from their defaults."""
 
     def env_arguments(self) -> dict[str, Any]:
-        try:
-            arguments = json.loads(self.env_kwargs)
-        except ValueError as error:
-            raise InputError(f"--env-kwargs is not valid JSON ({error}): {self.env_kwargs}") from None
-        if not isinstance(arguments, dict):
-            raise InputError(f"--env-kwargs must be a JSON object, got {self.env_kwargs}")
-        return arguments
+        return parse_env_kwargs(self.env_kwargs)
 
     def training_arguments(self) -> dict[str, Any]:
         """The environment's arguments for training: the user's, over what the environment recommends."""
-        return dict(inspect_env(self.env_id, **self.env_arguments()).training_kwargs) | self.env_arguments()
+        return _recommended_arguments(self.env_id, self.env_kwargs) | self.env_arguments()
+
+    def flag(self, name: str) -> tuple[str, Any]:
+        """An argument's flag and value, as the checks of `oel_envs.errors` take them."""
+        return "--" + name.replace("_", "-"), getattr(self, name)
 
     def as_json(self) -> dict[str, Any]:
-        """What `config.json` holds. The folder's own path is left out, so that it can be moved and shared."""
-        names = [item.name for item in dataclasses.fields(self) if item.name not in ("given", "run_dir", "resume")]
+        """What `config.json` holds. Paths and addresses of this start are left out, so that it can be shared."""
+        left_out = ("given", "run_dir", "resume", "cluster")
+        names = [item.name for item in dataclasses.fields(self) if item.name not in left_out]
         return {name: getattr(self, name) for name in names} | {"env_kwargs": self.env_arguments()}
+
+
+@cache
+def _recommended_arguments(env_id: str, env_kwargs: str) -> dict[str, Any]:
+    with make_env(env_id, **json.loads(env_kwargs)) as env:
+        inner = env.unwrapped
+    return dict(getattr(inner, "training_kwargs", {}))
 
 
 ArgsT = TypeVar("ArgsT", bound=RunArgs)
@@ -82,7 +93,7 @@ def settle(trainer: str, args: ArgsT, presets: Mapping[str, Mapping[str, Any]]) 
         given = frozenset(f.name for f in dataclasses.fields(args) if getattr(args, f.name) != f.default)
     if isinstance(args.env_kwargs, Mapping):
         args = dataclasses.replace(args, env_kwargs=json.dumps(args.env_kwargs))
-    check_choice("--preset", args.preset, ["laptop", *presets])
+    check_choice("--preset", args.preset, {"laptop": {}, **presets})
     if args.resume and args.run_dir is None:
         raise InputError("--resume needs --run-dir")
     run_dir = Path(args.run_dir or f"runs/{trainer}-{time.strftime('%Y%m%d-%H%M%S')}-seed{args.seed}")
@@ -130,7 +141,7 @@ def _stored_arguments(trainer: str, run_dir: Path, args: RunArgs, given: frozens
     if config["trainer"] != trainer:
         raise InputError(f"{run_dir} holds a run of {config['trainer']}, not of {trainer}")
     asked = args.as_json()
-    stored = {name: value for name, value in config["args"].items() if name not in _OF_THIS_START}
+    stored = {name: value for name, value in config["args"].items() if name not in OF_THIS_START}
     if unknown := stored.keys() - asked.keys():
         raise InputError(f"{run_dir / CONFIG_FILE}: this trainer has no argument {min(unknown)!r}")
     for name in sorted(given & stored.keys() - set(_BUDGETS)):
@@ -144,6 +155,8 @@ def _stored_arguments(trainer: str, run_dir: Path, args: RunArgs, given: frozens
 
 def _check(args: RunArgs) -> None:
     args.env_arguments()
+    if args.track:
+        require_extra("track")
     check_int("--seed", args.seed, 0)
     check_float("--checkpoint-seconds", args.checkpoint_seconds, 0)
     for flag, value in (("--total-steps", args.total_steps), ("--workers", args.workers)):

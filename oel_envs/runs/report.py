@@ -12,23 +12,25 @@ from typing import Any
 from PIL import Image
 
 from oel_envs.atomic import write_atomically
-from oel_envs.levels import Level, inspect_env, level_from_dict
-from oel_envs.levels.pictures import check_picture_path
+from oel_envs.levels import Level, level_from_dict
+from oel_envs.levels.making import find_spec
+from oel_envs.runs import comparison
 from oel_envs.runs.charts import colour, line_chart
 from oel_envs.runs.folder import HISTORY_FILE, METRICS_FILE, read_config, read_log
 
-_MAX_INDENT = 12
+_MAX_INDENT, _MAX_LEVEL_ROWS = 12, 40
 _STYLE = """
 body { font: 15px/1.4 system-ui, sans-serif; margin: 2em; color: #222 }
 main { display: flex; flex-wrap: wrap; gap: 2em } main > * { flex: 1 1 40em; min-width: 0 }
 svg { width: 300px; font-size: 11px } pre { white-space: pre-wrap }
 figure { margin: .6em 0; padding-left: .6em; border-left: 4px solid #ccc } .solved { border-color: #2eaa60 }
 img { display: block; max-width: 100%; max-height: 14em } small { color: #666 }
+table { border-collapse: collapse } td, th { padding: .15em .7em; text-align: left; border-bottom: 1px solid #ddd }
 """
 
 
-def write_report(run_dirs: Sequence[Path], out: Path) -> None:
-    check_picture_path(out, ".html")
+def write_report(run_dirs: Sequence[Path], out: Path, scores: dict[str, Any] | None = None) -> None:
+    """`scores` is a result of `comparison.compare`."""
     configs = [read_config(run_dir) for run_dir in run_dirs]
     legend, trees = [], []
     for number, (run_dir, config) in enumerate(zip(run_dirs, configs, strict=True)):
@@ -38,7 +40,7 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> None:
             f"<details><summary>{title}: {about}</summary><pre>{escape(json.dumps(config, indent=2))}</pre></details>"
         )
         if history := read_log(run_dir, HISTORY_FILE):
-            inspect_env(config["args"]["env_id"])  # A user's own kind of level is known once its module is imported.
+            find_spec(config["args"]["env_id"])  # A user's own kind of level is known once its module is imported.
             trees.append(f"<h2>Family tree of {title}</h2>{_family_tree(history)}")
 
     logs = [read_log(run_dir, METRICS_FILE) for run_dir in run_dirs]
@@ -51,13 +53,22 @@ def write_report(run_dirs: Sequence[Path], out: Path) -> None:
         *(["".join(trees)] if trees else []),
         f"<h2>Learning curves, by environment steps</h2>{''.join(charts)}",
     ]
+    warnings = "".join(f"<p><mark>Warning: {escape(text)}</mark></p>" for text in comparison.budget_warnings(run_dirs))
+    table = _table(scores) if scores else ""
     columns = "".join(f"<section>{section}</section>" for section in sections)
     page = (
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>oel-envs report</title><style>{_STYLE}</style>'
-        f"<h1>oel-envs report</h1>{''.join(legend)}<main>{columns}</main></html>"
+        f"<h1>oel-envs report</h1>{''.join(legend)}{warnings}{table}<main>{columns}</main></html>"
     )
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, page.encode(errors="replace"))
+
+
+def _table(scores: dict[str, Any]) -> str:
+    header, *rows = comparison.table(scores, by_family=len(scores["runs"][0]["levels"]) > _MAX_LEVEL_ROWS)
+    lines = [(header, "th"), *((row, "td") for row in rows)]
+    cells = "".join("<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>" for row, tag in lines)
+    return f"<h2>Scores over {scores['runs'][0]['episodes']} episodes a level</h2><table>{cells}</table>"
 
 
 def _family_tree(history: list[dict[str, Any]]) -> str:

@@ -17,6 +17,7 @@ from oel_envs.agents.policy import save_policies
 from oel_envs.levels import Level
 from oel_envs.runs.arguments import RunArgs
 from oel_envs.runs.folder import HISTORY_FILE, LEVELS_FILE, METRICS_FILE, RunFolder
+from oel_envs.runs.tracking import tracked
 
 
 class Run:
@@ -52,6 +53,7 @@ class Run:
                     stack.callback(signal.signal, number, signal.signal(number, self._request_stop))
             self._folder.begin(self.trainer, self.args.as_json())
             self._events = stack.enter_context(SummaryWriter(str(self.path), purge_step=self.steps + 1))
+            self._tracker = stack.enter_context(tracked(self.trainer, self.args)) if self.args.track else None
             layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
             bar = tqdm(
                 desc=self.trainer, total=1, initial=self.progress, bar_format=layout, disable=not self.args.progress
@@ -79,8 +81,10 @@ class Run:
         """A stream that depends only on the seed, the iteration and `purpose`, so it never needs saving."""
         return np.random.default_rng(np.random.SeedSequence(self.args.seed, spawn_key=(self.iteration, *purpose)))
 
-    def iterations(self, state: Callable[[], Any], policies: Callable[[], Mapping[str, Any]]) -> Iterator[int]:
-        """Count iterations until the budget is spent, saving between them.
+    def iterations(
+        self, state: Callable[[], Any], policies: Callable[[], Mapping[str, Any]], until: Callable[[], bool] = bool
+    ) -> Iterator[int]:
+        """Count iterations until the budget is spent or `until()` holds, saving between them.
 
         `state()` gives all that the trainer needs to go on, as JSON data and arrays. `policies()` gives the agents
         to publish by name, the main one first.
@@ -93,7 +97,7 @@ class Run:
             return self.seconds
 
         saved_at = save() if self.saved_state is None else self.seconds
-        while self._stop_signal is None and (self.progress < 1 or self.iteration == 0):
+        while self._stop_signal is None and (self.progress < 1 or self.iteration == 0) and not until():
             yield self.iteration
             self.iteration += 1
             if self.seconds - saved_at >= self.args.checkpoint_seconds:
@@ -111,6 +115,8 @@ class Run:
         self._folder.append(METRICS_FILE, [counters | metrics])
         for name, value in metrics.items():
             self._events.add_scalar(name, value, self.steps)
+        if self._tracker is not None:
+            self._tracker.log(counters | metrics)
         self._headline |= {name: f"{metrics[name]:.2f}" for name in headline if name in metrics}
         self._bar.set_postfix({"steps": f"{self.steps / 1e6:.1f}M", **self._headline}, refresh=False)
         self._bar.n = self.progress

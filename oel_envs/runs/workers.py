@@ -18,20 +18,32 @@ ATTEMPTS = 3
 
 
 @contextmanager
-def open_workers(requested: int | None, useful: int) -> Iterator[Executor]:
-    """An executor with `requested` workers (by default one a core), but no more than are `useful`."""
+def open_workers(
+    requested: int | None, useful: int, *, cluster: str | None = None, env_id: str = "", busy_trainer: bool = False
+) -> Iterator[Executor]:
+    """An executor with `requested` workers (by default one a core), but no more than are `useful`.
+
+    With `cluster`, it is the Dask cluster at that address, which is sent any module that `env_id` names.
+    A `busy_trainer` works while its tasks run, so its own process counts as a worker.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = min(requested or cores, useful)
     threads = torch.get_num_threads()
-    _tune_process()
+    tune_process()
     try:
-        with _InlineExecutor() if count == 1 else _LocalWorkers(count) as executor:
+        if cluster is not None:
+            from oel_envs.runs.cluster import ClusterWorkers
+
+            executor: Executor = ClusterWorkers(cluster, env_id)
+        else:
+            executor = InlineExecutor() if count == 1 else _LocalWorkers(count - busy_trainer)
+        with executor:
             yield executor
     finally:
         torch.set_num_threads(threads)
 
 
-class _InlineExecutor(Executor):
+class InlineExecutor(Executor):
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
         future.set_result(function(*args, **kwargs))
@@ -71,7 +83,7 @@ class _LocalWorkers(ThreadPoolExecutor):
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group; the parent decides.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _tune_process()
+    tune_process()
 
 
 def _exit_with_parent() -> None:
@@ -81,7 +93,7 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     torch.set_num_threads(1)  # The last bits of a sum depend on the number of threads.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # By default glibc hands each large tensor back to the kernel, and every minibatch faults its pages in anew.

@@ -1,30 +1,22 @@
 """Real processes and real signals."""
 
-import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
-import zlib
 
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, TINY_POET, TINY_RUN, metrics_of
+from helpers import ROOT, TINY_ERL, TINY_PLR, TINY_POET, TINY_RUN, metrics_of, outcome
 
 from oel_envs.cli import main
 from oel_envs.tensor_file import read_tensor_file
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 FLAGS = [*TINY_RUN, "--total-steps", "40000", "--validate-every", "0", "--seed", "3", "--checkpoint-seconds", "0"]
-
-
-def outcome(run_dir):
-    state = read_tensor_file(run_dir / "checkpoint.safetensors", "checkpoint", 1)["state"]
-    files = [(run_dir / name).read_bytes() for name in ("policy.safetensors", "levels.jsonl", "history.jsonl")]
-    return json.dumps(state, default=lambda array: zlib.crc32(array.tobytes())), metrics_of(run_dir), files
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +84,32 @@ def test_two_workers_give_the_same_result_even_if_one_dies_and_nobody_else_may_w
     assert outcome(tmp_path / "run") == unbroken
 
 
-@pytest.mark.parametrize("solver_flags", ["--population 136 --total-steps 120000", "--solver ppo --total-steps 120000"])
-def test_poet_is_exact_too(start, tmp_path, solver_flags):
-    flags = [*TINY_POET, "--env-kwargs", '{"max_steps": 40}', "--transfer", "one-shot", *solver_flags.split()]
-    main(["train", "poet", "--run-dir", str(tmp_path / "unbroken"), *flags])
-    process = start(3, "--workers", "2", "--checkpoint-seconds", "0", trainer="poet", first_flags=flags)
+WALKER, MAZE = ["--env-kwargs", '{"max_steps": 40}'], TINY_RUN[:2]
+OTHERS = {
+    "poet": [*TINY_POET, *WALKER, "--transfer", "one-shot", "--total-steps", "15000"],
+    "poet es": [*TINY_POET, *WALKER, "--solver", "es", "--population", "136", "--total-steps", "90000"],
+    "plr": [*TINY_PLR, *MAZE, "--total-steps", "3000"],
+    "paired repaired": [
+        *TINY_RUN,
+        "--algo",
+        "repaired",
+        "--replays",
+        "4",
+        "--validate-every",
+        "0",
+        "--total-steps",
+        "8000",
+    ],
+    "erl": [*TINY_ERL, "--learner", "td3", "--buffer-size", "150", "--total-steps", "1500"],
+}
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_the_other_trainers_are_exact_too(start, tmp_path, name):
+    trainer, flags = name.split()[0], OTHERS[name]
+    main(["train", trainer, "--run-dir", str(tmp_path / "unbroken"), *flags])
+    process = start(5, "--workers", "2", "--checkpoint-seconds", "0", trainer=trainer, first_flags=flags)
     process.kill()
     assert process.wait() == -signal.SIGKILL
-    main(["train", "poet", "--run-dir", str(tmp_path / "run"), "--resume", "--workers", "1"])
+    main(["train", trainer, "--run-dir", str(tmp_path / "run"), "--resume", "--workers", "1"])
     assert outcome(tmp_path / "run") == outcome(tmp_path / "unbroken")

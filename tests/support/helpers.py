@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import json
+import zlib
 from collections import deque
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from oel_envs import MazeLevel
 from oel_envs.cli import main
+from oel_envs.tensor_file import read_tensor_file
 
 ROOT = Path(__file__).parents[2]
 LEFT, RIGHT, FORWARD = range(3)
@@ -20,9 +22,42 @@ TINY_RUN = [
     *("--memory-size", "16", "--minibatches", "2", "--workers", "1", "--no-progress"),
 ]
 TINY_POET = [
-    *("--population", "8", "--solver-steps", "1", "--ppo-rollouts", "1", "--score-episodes", "2", "--children", "3"),
+    *(
+        "--population",
+        "8",
+        "--solver-steps",
+        "1",
+        "--ppo-rollouts",
+        "1",
+        "--ppo-envs",
+        "8",
+        "--score-episodes",
+        "2",
+        "--children",
+        "3",
+    ),
     *("--reproduce-every", "1", "--transfer-every", "2", "--capacity", "2", "--hidden-size", "8"),
     *("--parent-score", "-999", "--min-score", "-999", "--workers", "1", "--no-progress"),
+]
+TINY_PLR = [
+    *("--levels", "8", "--update-every", "8", "--memory-size", "16", "--minibatches", "2", "--capacity", "12"),
+    *(
+        "--scouts",
+        "16",
+        "--scout-every",
+        "2",
+        "--candidates",
+        "2",
+        "--validate-every",
+        "0",
+        "--workers",
+        "1",
+        "--no-progress",
+    ),
+]
+TINY_ERL = [
+    *("--population", "4", "--actor-size", "8", "--critic-branch-size", "8", "--critic-size", "16"),
+    *("--batch-size", "16", "--test-episodes", "1", "--test-every", "4", "--workers", "1", "--no-progress"),
 ]
 
 
@@ -68,6 +103,12 @@ def assert_same(ours, theirs):
 def metrics_of(run_dir, drop=("seconds",)):
     rows = map(json.loads, (run_dir / "metrics.jsonl").read_text().splitlines())
     return [{name: value for name, value in row.items() if name not in drop} for row in rows]
+
+
+def outcome(run_dir):
+    state = read_tensor_file(run_dir / "checkpoint.safetensors", "checkpoint", 1)["state"]
+    files = [(run_dir / name).read_bytes() for name in ("policy.safetensors", "levels.jsonl", "history.jsonl")]
+    return json.dumps(state, default=lambda array: zlib.crc32(array.tobytes())), metrics_of(run_dir), files
 
 
 def contents_of(folder):

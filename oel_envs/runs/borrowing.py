@@ -1,0 +1,35 @@
+"""Single environments for a task. Loading a MuJoCo model takes longer than a short episode, so some are kept."""
+
+import json
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+
+from oel_envs.levels import make_env
+
+_kept = threading.local()
+
+
+@contextmanager
+def borrowed_envs(env_id: str, arguments: Mapping[str, Any], count: int) -> Iterator[list[gymnasium.Env]]:
+    """`count` environments, to be reset with a seed. They then behave as new ones."""
+    key = env_id, json.dumps(arguments, sort_keys=True)
+    envs = _kept.envs if getattr(_kept, "key", None) == key else []
+    envs += [make_env(env_id, **arguments) for _ in range(count - len(envs))]
+    try:
+        yield envs[:count]
+    finally:
+        if _forgets_at_reset(envs[0]):
+            _kept.key, _kept.envs = key, envs
+        else:
+            for env in envs:
+                env.close()
+
+
+def _forgets_at_reset(env: gymnasium.Env) -> bool:
+    """Not all do: Gymnasium's BipedalWalker gives other rewards once it has been used."""
+    name = type(env.unwrapped).__module__
+    return name.startswith(("gymnasium.envs.mujoco.", "oel_envs."))
