@@ -55,6 +55,7 @@ def test_the_loop_follows_a_history_worked_out_by_hand(tmp_path):
     args = poet.Args(run_dir=tmp_path, env_id="slider:Slider-v0", total_steps=70, solver_steps=1, progress=False)
     args.reproduce_every, args.children, args.capacity, args.rest_when_solved = 3, 5, 2, True
     args.parent_score, args.min_score, args.max_score = 0, -4, -1
+    args.validator, args.transfer_every = "score-range", 2
     poet.train(
         args,
         solver=Aim,
@@ -125,7 +126,12 @@ def test_each_member_of_a_population_acts_by_its_own_weights():
 @pytest.mark.parametrize("solver_type", [poet.EvolutionStrategy, poet.ProximalPolicy])
 def test_solvers_learn_and_leave_the_agents_they_are_given_alone(solver_type):
     args = poet.Args(
-        env_id="oel/Maze-v0", env_kwargs='{"max_steps": 12}', population=64, ppo_rollouts=1, action_noise=0.3
+        env_id="oel/Maze-v0",
+        env_kwargs='{"max_steps": 12}',
+        population=64,
+        ppo_rollouts=2,
+        ppo_envs=64,
+        action_noise=0.3,
     )
     level, rng = oel_envs.MazeLevel.empty(3), np.random.default_rng(0)
     with ThreadPoolExecutor(1) as workers:
@@ -144,8 +150,8 @@ def test_solvers_learn_and_leave_the_agents_they_are_given_alone(solver_type):
     [
         "--preset paper --total-steps 2000",
         "--preset enhanced --total-steps 3000",
-        "--solver ppo --total-steps 30000",
-        "--env-id oel/Maze-v0 --validator solvability --total-steps 2000",
+        "--total-steps 3000",
+        "--env-id oel/Maze-v0 --solver es --validator solvability --total-steps 2000",
     ],
 )
 def test_variants_grow_a_population_whose_agents_load(tmp_path, flags):
@@ -163,7 +169,7 @@ def test_variants_grow_a_population_whose_agents_load(tmp_path, flags):
 
 def test_the_report_shows_the_tree_and_curves_and_keeps_a_users_text_as_text(tmp_path, trained_run):
     run_dir = tmp_path / '<img src=x onerror="alert(1)">'
-    main(["train", "poet", "--run-dir", str(run_dir), "--total-steps", "9000", *TINY_POET])
+    main(["train", "poet", "--run-dir", str(run_dir), "--total-steps", "3000", *TINY_POET])
     main(["report", str(run_dir), str(trained_run)])
     parser, tags, text = HTMLParser(), [], []
     parser.handle_starttag, parser.handle_data = (
@@ -177,8 +183,8 @@ def test_the_report_shows_the_tree_and_curves_and_keeps_a_users_text_as_text(tmp
 
 
 @pytest.mark.parametrize(
-    "flags", ["--population 7", "--max-score -5", "--noise 0", "--capacity 0", "--action-noise nan"]
+    "flags", ["--population 7", "--max-score -5", "--noise 0", "--capacity 0", "--solver es --action-noise nan"]
 )
 def test_bad_flags_are_named_before_anything_is_written(tmp_path, capsys, flags):
     error = refusal(capsys, "train", "poet", "--run-dir", tmp_path / "run", *flags.split())
-    assert flags.split()[0][2:] in error.replace("_", "-") and not (tmp_path / "run").exists()
+    assert flags.split()[-2][2:] in error.replace("_", "-") and not (tmp_path / "run").exists()

@@ -9,13 +9,25 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from oel_envs import Builder, Level, LevelEnv, make_vec
-from oel_envs.agents import PPO, Actor, ActorCritic, NetworkConfig, Player, Policy, PPOConfig, Rollout
+from oel_envs.agents import (
+    PPO,
+    Actor,
+    ActorCritic,
+    NetworkConfig,
+    Policy,
+    PPOConfig,
+    Practice,
+    Rollout,
+    annealed,
+    practise,
+)
+from oel_envs.curricula import SCORES, LevelBuffer
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels import inspect_env
 from oel_envs.runs import Run, RunArgs, evaluate, open_workers, run_script, settle
@@ -28,9 +40,12 @@ Returns = Sequence[Sequence[float]]  # On one level: each student's episode retu
 class Args(RunArgs):
     """Train an agent with PAIRED, or with one of its baselines."""
 
-    algo: Literal["paired", "flexible", "population", "minimax", "random"] = "paired"
+    preset: str = "laptop"
+    """`laptop`; `walker`, for the walkers; or `paper` for the published settings. Other flags override it."""
+    algo: Literal["paired", "flexible", "population", "repaired", "minimax", "random"] = "paired"
     """What the builder is paid: regret with fixed roles, with flexible roles or within a population; the student's
-    loss (minimax); or nothing, while it builds at random."""
+    loss (minimax); or nothing, while it builds at random. `repaired` pays regret too, but its students learn only
+    from levels that each replays from a buffer of its own (Jiang et al., 2021)."""
     students: int | None = None
     """Number of students; by default 2, but 3 in a population and 1 for minimax and random."""
     builder: Literal["fixed", "relaxed"] = "fixed"
@@ -43,6 +58,16 @@ class Args(RunArgs):
     """How long a student plays each level, restarting it when an episode ends; by default the time limit."""
     update_every: int = 64
     """Steps on each level between a student's updates. --steps-per-level is rounded up to a multiple."""
+    replays: int = 256
+    """For repaired: levels that each student replays in each iteration."""
+    score: Literal["learnability", "maxmc", "pvl"] = "maxmc"
+    """For repaired: what makes a level worth replaying."""
+    capacity: int = 4000
+    """For repaired: levels in each buffer."""
+    temperature: float = 1.0
+    """For repaired: the lower it is, the more the best ranks are favoured."""
+    staleness: float = 0.5
+    """For repaired: the share of replays that goes by waiting time, not by rank."""
 
     optimiser: Literal["muon", "adam"] = "muon"
     """Muon orthogonalises the steps of weight matrices, and leaves the other weights to Adam."""
@@ -60,6 +85,8 @@ class Args(RunArgs):
     """The students' GAE lambda."""
     entropy: float = 0.005
     """The students' entropy bonus."""
+    reward_floor: float | None = None
+    """The students learn as if no reward were lower; -5 suits the walkers. Regret comes from the true returns."""
     epochs: int = 1
     """Passes over each rollout, for students and builder."""
     minibatches: int = 8
@@ -102,12 +129,31 @@ class Args(RunArgs):
     """Iterations between scores on the validation suite; 0 for never. These steps are not counted or learned from."""
 
 
-PRESETS = {
+PRESETS: dict[str, dict[str, Any]] = {
+    "walker": {
+        "env_id": "oel/Walker-v0",
+        "levels": 128,
+        "steps_per_level": 1024,
+        "update_every": 32,
+        "learning_rate": 0.003,
+        "weight_decay": 0.05,
+        "discount": 0.99,
+        "gae_lambda": 0.92,
+        "entropy": 0.004,
+        "reward_floor": -5.0,
+        "epochs": 2,
+        "minibatches": 4,
+        "memory": "none",
+        "sees_last_action": False,
+    },
     "paper": {
         "env_kwargs": '{"n_walls": 50, "n_actions": 7}',
         "total_steps": 500_000_000,  # 250M for each student.
         "optimiser": "adam",
         "levels": 32,
+        "replays": 608,  # A replay rate of 0.95.
+        "temperature": 0.1,
+        "staleness": 0.3,
         "update_every": 256,
         "learning_rate": 1e-4,
         "anneal_share": 0.0,
@@ -133,7 +179,7 @@ PRESETS = {
         "builder_memory_size": 256,
         "builder_encoder_size": 0,
         "builder_conv_filters": 128,
-    }
+    },
 }
 
 
@@ -163,10 +209,11 @@ ALGORITHMS: dict[str, tuple[Callable[[Returns], float], int]] = {
     "paired": (paired_regret, 2),
     "flexible": (flexible_regret, 2),
     "population": (population_regret, 3),
+    "repaired": (paired_regret, 2),
     "minimax": (minimax_payoff, 1),
     "random": (population_regret, 1),
 }
-BUILDING, PLAYING = range(2)  # Separate random streams.
+BUILDING, PLAYING, REPLAYING = range(3)  # Separate random streams.
 LEVELS_LOGGED = 4
 
 
@@ -191,24 +238,29 @@ def build_at_random(rules: Builder, count: int, rng: np.random.Generator) -> Seq
 
 
 def study(
-    args: Args, student: PPO, levels: list[Level], rate_factor: float, rng: np.random.Generator
-) -> tuple[PPO, list[list[float]], dict[str, float]]:
-    """Play every level and learn from its own reward. Return the student, its returns on each level, and metrics.
+    args: Args, student: PPO, built: list[Level], replayed: list[Level], rate_factor: float, rng: np.random.Generator
+) -> tuple[PPO, list[Practice]]:
+    """A worker's task: play the built levels, then any replayed ones, and learn from their own rewards.
 
-    This is a worker's task, so it depends on its arguments alone.
+    In REPAIRED the built levels are only scored.
     """
     assert args.steps_per_level is not None
-    with closing(make_vec(args.env_id, len(levels), "Disabled", **args.training_arguments())) as envs:
-        player = Player(student.network, envs, rng, levels)
-        for _ in range(args.steps_per_level // args.update_every):
-            metrics = student.update(player.play(args.update_every), rng, rate_factor)
-    # The unfinished episode stands in only where the time on a level was too short to finish any.
-    returns = [
-        done.returns or [float(so_far)] for done, so_far in zip(player.episodes, player.running_returns, strict=True)
-    ]
-    metrics["return"] = float(np.mean([np.mean(level) for level in returns]))
-    metrics["solve_rate"] = float(np.mean([np.mean(done.successes or 0) for done in player.episodes]))
-    return student, returns, metrics | {"updates": student.updates}
+    practices = []
+    for levels, rate in ((built, None if args.algo == "repaired" else rate_factor), (replayed, rate_factor)):
+        if levels:
+            with closing(make_vec(args.env_id, len(levels), "Disabled", **args.training_arguments())) as envs:
+                practices.append(
+                    practise(
+                        student,
+                        envs,
+                        levels,
+                        rng,
+                        steps=args.steps_per_level,
+                        update_every=args.update_every,
+                        rate_factor=rate,
+                    )
+                )
+    return student, practices
 
 
 def train(args: Args, payoff: Callable[[Returns], float] | None = None) -> Path:
@@ -224,17 +276,24 @@ def train(args: Args, payoff: Callable[[Returns], float] | None = None) -> Path:
         : args.students
     ]
 
-    with open_workers(args.workers, useful=len(names)) as workers:
+    with open_workers(args.workers, len(names), cluster=args.cluster, env_id=args.env_id) as workers:
         agents = make_agents(args, task, rules, names)
+        replayers = names if args.algo == "repaired" else []
+        buffers = {name: LevelBuffer(args.capacity, args.temperature, args.staleness) for name in replayers}
         with Run("paired", args) as run:
             for name, state in (run.saved_state or {}).items():
                 agents[name].load_state(state)
+                if name in buffers:
+                    buffers[name] = LevelBuffer.from_state(state["buffer"])
 
             for iteration in run.iterations(
-                state=lambda: {name: agent.state() for name, agent in agents.items()},
+                state=lambda: {
+                    name: agent.state() | ({"buffer": buffers[name].state()} if name in buffers else {})
+                    for name, agent in agents.items()
+                },
                 policies=lambda: {name: agent.network for name, agent in agents.items()},
             ):
-                rate_factor = min(1.0, (1 - run.progress) / args.anneal_share) if args.anneal_share else 1.0
+                rate_factor = annealed(run.progress, args.anneal_share)
 
                 # 1. The builder makes levels. Nobody plays an invalid one, and it pays 0. Unsolvable ones are kept.
                 rng = run.rng(BUILDING)
@@ -244,20 +303,30 @@ def train(args: Args, payoff: Callable[[Returns], float] | None = None) -> Path:
                     built, building = build(agents["builder"], rules, args.levels, rng)
                 levels = [level for level in built if level is not None]
                 is_valid = np.array([level is not None for level in built])
-                run.steps += args.levels * rules.n_steps + len(names) * len(levels) * args.steps_per_level
+                run.steps += args.levels * rules.n_steps
 
                 # 2. The students play them side by side, each learning from the level's own reward.
-                lessons = {
-                    name: workers.submit(study, args, agents[name], levels, rate_factor, run.rng(PLAYING, number))
-                    for number, name in enumerate(names)
-                    if levels
-                }
+                lessons = {}
+                for number, name in enumerate(names):
+                    replayed = (
+                        buffers[name].sample(args.replays, run.rng(REPLAYING, number)) if buffers.get(name) else []
+                    )
+                    if played := levels + replayed:
+                        rng_of_play = run.rng(PLAYING, number)
+                        lessons[name] = (
+                            played,
+                            workers.submit(study, args, agents[name], levels, replayed, rate_factor, rng_of_play),
+                        )
+                        run.steps += len(played) * args.steps_per_level
                 metrics = prefixed("levels", task.level_space.summarise(levels) | {"valid": is_valid.mean()})
                 returns = []
-                for name, lesson in lessons.items():
-                    agents[name], student_returns, student_metrics = lesson.result()
-                    returns.append(student_returns)
-                    metrics |= prefixed(name, student_metrics)
+                for name, (played, lesson) in lessons.items():
+                    agents[name], practices = lesson.result()
+                    returns.append(practices[0].returns[: len(levels)])
+                    metrics |= prefixed(name, practices[-1].metrics | {"updates": agents[name].updates})
+                    if name in buffers:
+                        outcomes = [outcome for practice in practices for outcome in practice.outcomes]
+                        buffers[name].offer(played, outcomes, SCORES[args.score])
 
                 # 3. The builder is paid at its last step, and learns.
                 payoffs = np.zeros(args.levels)
@@ -274,10 +343,7 @@ def train(args: Args, payoff: Callable[[Returns], float] | None = None) -> Path:
                 if args.validate_every and ((iteration + 1) % args.validate_every == 0 or run.progress == 1):
                     policy = Policy(agents["protagonist"].network)
                     scores = evaluate(policy, args.env_id, validation_levels, env_kwargs=args.env_arguments())
-                    metrics |= {
-                        "validation/solve_rate": scores.successes.mean(),
-                        "validation/return": scores.returns.mean(),
-                    }
+                    metrics |= scores.means("validation/")
                 run.log(metrics, headline=("regret", "validation/solve_rate"))
                 run.log_levels(levels[:LEVELS_LOGGED])
     return run.path
@@ -298,6 +364,7 @@ def make_agents(args: Args, task: LevelEnv, rules: Builder, student_names: list[
         encoder_size=args.encoder_size,
         conv_filters=args.conv_filters,
         sees_last_action=args.sees_last_action,
+        least_variance=0.01,
     )
     learning = replace(
         shared,
@@ -307,6 +374,7 @@ def make_agents(args: Args, task: LevelEnv, rules: Builder, student_names: list[
         gae_lambda=args.gae_lambda,
         entropy_weight=args.entropy,
         minibatches=args.minibatches,
+        reward_floor=args.reward_floor,
     )
     agents = {
         name: PPO(
@@ -341,9 +409,11 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
     if "level" in args.env_arguments():
         raise InputError("--env-kwargs cannot pin a level here: the builder makes the levels")
     args.students = check_int("--students", ALGORITHMS[args.algo][1] if args.students is None else args.students, 1)
-    if args.algo in ("paired", "flexible") and args.students != 2:
+    if args.algo in ("paired", "flexible", "repaired") and args.students != 2:
         raise InputError(f"--algo {args.algo} has 2 students; use --algo population for {args.students}")
     check_int("--levels", args.levels, 1)
+    check_int("--replays", args.replays, 1)
+    check_choice("--score", args.score, SCORES)
     check_int("--update-every", args.update_every, 1)
     check_int("--validate-every", args.validate_every, 0)
     check_float("--anneal-share", args.anneal_share, 0, 1)

@@ -15,7 +15,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from oel_envs import Level, LevelEnv, LevelSpace, level_from_dict, make_vec
-from oel_envs.agents import MLP, PPO, Actor, ActorCritic, MLPActor, MLPConfig, NetworkConfig, Player, PPOConfig
+from oel_envs.agents import MLP, PPO, ActorCritic, Crowd, MLPActor, MLPConfig, NetworkConfig, PPOConfig, practise
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels import inspect_env
 from oel_envs.runs import Run, RunArgs, open_workers, play_episodes, run_script, settle
@@ -29,21 +29,21 @@ class Args(RunArgs):
     env_id: str = "oel/Walker-v0"
     """The environment. A "level" in --env-kwargs is the first level; by default it is the simplest."""
     preset: str = "laptop"
-    """`laptop`; `paper` for the original POET; `enhanced` for Enhanced POET. Other flags override it."""
+    """`laptop`; `paper` for the original POET; `enhanced` for Enhanced POET; `pinsky`. Other flags override it."""
 
-    reproduce_every: int = 4
+    reproduce_every: int = 3
     """Iterations between rounds of reproduction; 0 for never."""
     parent_score: float = 200.0
-    """The score that a pair needs to be a parent."""
-    children: int = 32
+    """The score that a pair needs to be a parent, unless it has solved its level."""
+    children: int = 64
     """Children tried in each round."""
     admitted: int = 1
     """Children admitted in each round, at most."""
-    mutations: int = 3
+    mutations: int = 10
     """A child differs from its parent by 1 to this many mutations."""
-    validator: Literal["score-range", "solvability", "regret"] = "score-range"
-    """What makes a child worth learning."""
-    min_score: float = 50.0
+    validator: Literal["score-range", "solvability", "regret"] | None = None
+    """What makes a child worth learning; by default score-range where success is a score, else solvability."""
+    min_score: float = 20.0
     """For score-range: a child is too hard below this score."""
     max_score: float = 300.0
     """For score-range: a child is too easy above this score."""
@@ -51,27 +51,27 @@ class Args(RunArgs):
     """For regret: the best active agent must beat the worst by more than this."""
     novelty: Literal["encoding", "pata-ec"] = "encoding"
     """Compare levels by their own numbers, or by how they rank all agents."""
-    capacity: int = 6
+    capacity: int = 4
     """Active pairs. Beyond this the oldest retires."""
     transfer: Literal["none", "zero-shot", "one-shot", "promising"] = "zero-shot"
     """Try other agents on a level as they are; also after a step of learning there; or give that step only to those
     that beat the incumbent's recent scores."""
-    transfer_every: int = 2
+    transfer_every: int = 4
     """Iterations between rounds of transfer."""
-    score_episodes: int = 5
+    score_episodes: int = 10
     """Episodes in a score. A level is solved when all of them succeed."""
     rest_when_solved: bool = True
     """Spend no more steps on a solved pair, as long as another is unsolved."""
 
-    solver: Literal["es", "ppo"] = "es"
+    solver: Literal["es", "ppo"] = "ppo"
     """How agents learn."""
-    solver_steps: int = 5
-    """Steps of learning in each iteration, before the pair is scored."""
-    hidden_size: int = 40
-    """Width of the policy's hidden layers."""
+    solver_steps: int | None = None
+    """Steps of learning in each iteration, before the pair is scored; by default 2 of PPO, or 5 of ES."""
+    hidden_size: int | None = None
+    """Width of the policy's hidden layers; by default 64 for PPO, and 40 for ES."""
     learning_rate: float = 0.04
     """The step size of ES. It decays by 0.01% a step, to a tenth."""
-    population: int = 128
+    population: int = 256
     """Episodes in a step of ES: half as many directions, each tried both ways."""
     noise: float = 0.1
     """The spread of the population's weights. It decays by 0.1% a step, to a tenth."""
@@ -82,13 +82,34 @@ class Args(RunArgs):
     patience: int = 100
     """In a step of ES, cut an episode short after this many steps without a new high in its return; 0 for never.
     Raise it for sparse rewards."""
-    ppo_learning_rate: float = 0.002
-    """The step size of PPO."""
-    ppo_rollouts: int = 8
-    """Rollouts of 64 x 128 steps in a step of PPO."""
+    ppo_learning_rate: float = 0.003
+    """PPO's learning rate. It falls to 0 at the end of each step."""
+    ppo_envs: int = 128
+    """Copies of the level that PPO plays at once."""
+    ppo_rollouts: int = 40
+    """Rollouts of 32 steps in a step of PPO. They start afresh at each step, so they should span a good episode."""
+    ppo_epochs: int = 2
+    """Passes over each rollout."""
+    ppo_weight_decay: float = 0.05
+    """PPO's decoupled weight decay."""
+    discount: float = 0.99
+    """PPO's discount."""
+    gae_lambda: float = 0.92
+    """PPO's GAE lambda."""
+    entropy: float = 0.004
+    """PPO's entropy bonus."""
+    reward_floor: float | None = -5.0
+    """PPO learns as if no reward were lower, or a fall's -100 teaches the walker to stand still. Scores are true."""
+    memory: Literal["none", "gru"] = "none"
+    """The recurrent layer of PPO's policy."""
+    head_size: int = 32
+    """Width of the last hidden layer of PPO's policy, and of its critic."""
 
 
 PUBLISHED = {
+    "solver": "es",
+    "validator": "score-range",
+    "score_episodes": 5,
     "children": 8,
     "mutations": 1,
     "min_score": 25.0,
@@ -117,9 +138,34 @@ PRESETS = {
         "transfer": "promising",
         "novelty": "pata-ec",
     },
+    "pinsky": {
+        "env_id": "oel/GriddlyMaze-v0",
+        "validator": "solvability",
+        "transfer": "zero-shot",
+        "parent_score": -1e9,
+        "children": 4,
+        "mutations": 60,
+        "capacity": 2,
+        "reproduce_every": 1,
+        "transfer_every": 1,
+        "score_episodes": 1,
+        "rest_when_solved": False,
+        "solver_steps": 1,
+        "memory": "gru",
+        "hidden_size": 32,
+        "ppo_envs": 64,
+        "ppo_rollouts": 16,
+        "ppo_learning_rate": 0.002,
+        "ppo_epochs": 1,
+        "discount": 0.995,
+        "gae_lambda": 0.97,
+        "entropy": 0.05,
+        "patience": 0,
+        "action_noise": 0.3,
+    },
 }
-NEIGHBOURS, RECENT_SCORES = 5, 5
-SHARD = 64  # Episodes in a worker's task. It must not depend on the number of workers.
+NEIGHBOURS, RECENT_SCORES, ROLLOUT = 5, 5, 32
+SHARD = 128  # Episodes in a worker's task. It must not depend on the number of workers.
 Agent = Any  # JSON data and arrays, so that it can be saved, sent and shared as it is.
 Job = tuple[Agent, Level]
 
@@ -145,12 +191,17 @@ class Solver(Protocol):
         """The policy to publish."""
 
 
+def shards_of(jobs: Sequence[Job], seeds: Sequence[int]) -> list[Sequence[Job]]:
+    per_task = max(1, SHARD // len(seeds))
+    return [jobs[start : start + per_task] for start in range(0, len(jobs), per_task)]
+
+
 class EvolutionStrategy:
     """OpenAI's ES (Salimans et al., 2017): mirrored noise, centred ranks and Adam."""
 
     def __init__(self, args: Args, task: LevelEnv, workers: Executor) -> None:
         self.args, self.workers = args, workers
-        self.mlp = MLP(task.observation_space, task.action_space, MLPConfig(args.hidden_size, args.action_noise))
+        self.mlp = MLP(task.observation_space, task.action_space, MLPConfig(args.hidden_size or 40, args.action_noise))
 
     def new_agent(self, rng: np.random.Generator) -> Agent:
         return self.moved({"weights": rng.normal(0, 0.1, len(self.mlp.weights)).astype(np.float32)})
@@ -182,12 +233,11 @@ class EvolutionStrategy:
         return {"weights": weights, "mean": mean, "square": square, "updates": updates}, steps
 
     def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
-        per_task = max(1, SHARD // len(seeds))
         tasks = [
             self.workers.submit(
                 try_weights, self.args, self.mlp, [(agent["weights"], level) for agent, level in part], seeds
             )
-            for part in (jobs[start : start + per_task] for start in range(0, len(jobs), per_task))
+            for part in shards_of(jobs, seeds)
         ]
         return Scores.joined([task.result() for task in tasks], len(seeds))
 
@@ -231,22 +281,36 @@ class ProximalPolicy:
 
     def __init__(self, args: Args, task: LevelEnv, workers: Executor) -> None:
         self.args, self.workers, self.spaces = args, workers, (task.observation_space, task.action_space)
-        self.layers = NetworkConfig("none", args.hidden_size, args.hidden_size, sees_last_action=False)
-        self.config = PPOConfig(learning_rate=args.ppo_learning_rate, discount=0.99, entropy_weight=0.001, epochs=2)
+        width = args.hidden_size or 64
+        self.layers = NetworkConfig(args.memory, width, width, args.head_size, 0, args.memory != "none", 0.01)
+        self.config = PPOConfig(
+            learning_rate=args.ppo_learning_rate,
+            weight_decay=args.ppo_weight_decay,
+            discount=args.discount,
+            gae_lambda=args.gae_lambda,
+            entropy_weight=args.entropy,
+            value_weight=8,
+            epochs=args.ppo_epochs,
+            minibatches=4,
+            reward_floor=args.reward_floor,
+        )
 
     def new_agent(self, rng: np.random.Generator) -> Agent:
         return PPO(ActorCritic(*self.spaces, self.layers, int(rng.integers(2**31))), self.config).state()
 
     def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
         tasks = [
-            self.workers.submit(practise, self.args, self._learner(agent), level, stream)
+            self.workers.submit(try_ppo, self.args, self._learner(agent), level, stream)
             for (agent, level), stream in zip(jobs, rng.spawn(len(jobs)), strict=True)
         ]
         return [task.result() for task in tasks]
 
     def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
         tasks = [
-            self.workers.submit(try_network, self.args, self.network(agent), level, seeds) for agent, level in jobs
+            self.workers.submit(
+                try_networks, self.args, self.spaces, self.layers, [(a["network"], level) for a, level in part], seeds
+            )
+            for part in shards_of(jobs, seeds)
         ]
         return Scores.joined([task.result() for task in tasks], len(seeds))
 
@@ -264,19 +328,23 @@ class ProximalPolicy:
         return learner
 
 
-def practise(args: Args, learner: PPO, level: Level, rng: np.random.Generator) -> tuple[Agent, int]:
-    count, length = 64, 128
-    with closing(make_vec(args.env_id, count, "Disabled", **args.training_arguments())) as envs:
-        player = Player(learner.network, envs, rng, [level] * count)
-        for _ in range(args.ppo_rollouts):
-            learner.update(player.play(length), rng)
-    return learner.state(), args.ppo_rollouts * count * length
+def try_ppo(args: Args, learner: PPO, level: Level, rng: np.random.Generator) -> tuple[Agent, int]:
+    steps = args.ppo_rollouts * ROLLOUT
+    with closing(make_vec(args.env_id, args.ppo_envs, "Disabled", **args.training_arguments())) as envs:
+        practise(learner, envs, [level] * args.ppo_envs, rng, steps=steps, update_every=ROLLOUT, anneal_share=0.25)
+    return learner.state(), args.ppo_envs * steps
 
 
-def try_network(args: Args, network: ActorCritic, level: Level, seeds: Sequence[int]) -> Scores:
-    actor = Actor(network, len(seeds), np.random.default_rng(list(seeds)))
-    with closing(make_vec(args.env_id, len(seeds), **args.training_arguments())) as envs:
-        return play_episodes(envs, [level] * len(seeds), seeds, lambda observations, _: actor.act(observations))
+def try_networks(args: Args, spaces: Any, layers: NetworkConfig, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
+    networks, owners = {}, []
+    for arrays, _ in jobs:
+        if id(arrays) not in networks:  # An agent often has many jobs.
+            networks[id(arrays)] = ActorCritic(spaces[0], spaces[1], layers, seed=None)
+            networks[id(arrays)].load_arrays(arrays)
+        owners += [list(networks).index(id(arrays))] * len(seeds)
+    crowd = Crowd(list(networks.values()), owners, np.random.default_rng(list(seeds)))
+    with closing(make_vec(args.env_id, len(owners), **args.training_arguments())) as envs:
+        return play_episodes(envs, [level for _, level in jobs for _ in seeds], list(seeds) * len(jobs), crowd.act)
 
 
 # ---- The population ----
@@ -351,8 +419,8 @@ class Candidate:
 
 
 def competent_parents(world: World) -> list[Pair]:
-    """Active pairs whose latest score is high enough."""
-    return [pair for pair in world.active if pair.recent_scores and pair.recent_scores[-1] >= world.args.parent_score]
+    """Active pairs that have solved their level, or whose latest score is high enough."""
+    return [pair for pair in world.active if pair.is_solved or pair.recent_scores[-1] >= world.args.parent_score]
 
 
 def mutated(world: World, level: Level) -> Level:
@@ -377,7 +445,7 @@ def solvability(world: World, jobs: Sequence[Job]) -> list[str | None]:
     """
     novice = world.solver.new_agent(world.rng)
     is_easy = world.play([(novice, level) for _, level in jobs]).successes.sum(1) > 0
-    solvable: Any = [world.space.describe(level).get("solvable") for _, level in jobs]
+    solvable: Any = [easy or world.space.is_solvable(level) for easy, (_, level) in zip(is_easy, jobs, strict=True)]
     if None in solvable:
         solvable = world.play(jobs).successes.any(1).tolist()
     return [
@@ -533,7 +601,7 @@ def admit(world: World, pair: Pair, parent: Pair | None, source: Pair | None) ->
 
 def learn(world: World) -> None:
     pairs = world.learning
-    for _ in range(world.args.solver_steps):
+    for _ in range(world.args.solver_steps or (5 if world.args.solver == "es" else 2)):
         results = world.optimize([(pair.agent, pair.level) for pair in pairs])
         for pair, (agent, steps) in zip(pairs, results, strict=True):
             pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
@@ -564,11 +632,13 @@ def transfer(world: World, modules: Modules) -> None:
 def train(args: Args, **replacements: Any) -> Path:
     """Run POET and return the run folder. Keywords replace fields of `Modules`."""
     args = settle("poet", args, PRESETS)
-    check_arguments(args)
     task = inspect_env(args.env_id, **args.env_arguments())
+    args.validator = args.validator or ("solvability" if task.solved_return is None else "score-range")
+    check_arguments(args)
     modules = replace(Modules(*(options[getattr(args, flag)] for flag, options in CHOICES.items())), **replacements)
 
-    with open_workers(args.workers, useful=args.capacity * max(2, args.population // SHARD)) as workers:
+    useful = args.capacity * max(2, args.population // SHARD)
+    with open_workers(args.workers, useful, cluster=args.cluster, env_id=args.env_id) as workers:
         solver = modules.solver(args, task, workers)
         with Run("poet", args) as run:
             pairs = [Pair(**saved | {"level": level_from_dict(saved["level"])}) for saved in run.saved_state or ()]
@@ -610,24 +680,22 @@ def summary(world: World) -> dict[str, float]:
 
 
 def check_arguments(args: Args) -> None:
-    def flag(name: str) -> tuple[str, Any]:
-        return "--" + name.replace("_", "-"), getattr(args, name)
-
     for name, options in CHOICES.items():
-        check_choice(*flag(name), options)
+        check_choice(*args.flag(name), options)
     for name in ("children", "admitted", "mutations", "capacity", "transfer_every", "score_episodes"):
-        check_int(*flag(name), 1)
-    for name in ("solver_steps", "ppo_rollouts"):
-        check_int(*flag(name), 1)
+        check_int(*args.flag(name), 1)
+    for name in ("solver_steps", "hidden_size", "ppo_rollouts", "ppo_envs"):
+        if getattr(args, name) is not None:
+            check_int(*args.flag(name), 1)
     for name in ("reproduce_every", "patience"):
-        check_int(*flag(name), 0)
+        check_int(*args.flag(name), 0)
     for name in ("learning_rate", "weight_penalty"):
-        check_float(*flag(name), 0)
+        check_float(*args.flag(name), 0)
     for name in ("parent_score", "min_score", "min_regret"):
-        check_float(*flag(name), -np.inf)
-    check_float(*flag("max_score"), args.min_score)
-    check_float(*flag("noise"), 1e-6)
-    if check_int(*flag("population"), 2) % 2:
+        check_float(*args.flag(name), -np.inf)
+    check_float(*args.flag("max_score"), args.min_score)
+    check_float(*args.flag("noise"), 1e-6)
+    if check_int(*args.flag("population"), 2) % 2:
         raise InputError(f"--population must be even, since each direction is tried both ways; got {args.population}")
 
 

@@ -1,0 +1,22 @@
+"""Stable-Baselines3's PPO under level replay, with its environments in subprocesses."""
+
+import gymnasium as gym
+from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecMonitor
+
+from oel_envs import MazeSpace
+from oel_envs.curricula import Curriculum, CurriculumWrapper
+
+
+def main(steps: int = 100_000) -> tuple[PPO, Curriculum]:
+    with Curriculum(MazeSpace(size=5, n_walls=8), seed=0) as curriculum:
+        makers = [lambda: CurriculumWrapper(gym.make("oel_envs:oel/Maze-v0", max_steps=50), curriculum)] * 2
+        envs = VecMonitor(SubprocVecEnv(makers), info_keywords=("level_id",))
+        model = PPO("MultiInputPolicy", envs, n_steps=256).learn(steps)
+        envs.close()
+    print(f"{len(curriculum.log)} episodes on {len(curriculum.buffer)} levels")
+    return model, curriculum
+
+
+if __name__ == "__main__":
+    main()
