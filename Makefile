@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-DEMO_MINUTES ?= 2
+DEMO_MINUTES ?= 1
 ifndef DEMO_DIR
 DEMO_DIR := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 endif
@@ -10,13 +10,13 @@ endif
 .PHONY: demo test lint install
 
 demo: $(READY)
-	$(BIN)/oel train paired --minutes $(DEMO_MINUTES) --run-dir $(DEMO_DIR)
+	$(BIN)/oel train plr --minutes $(DEMO_MINUTES) --run-dir $(DEMO_DIR)
 	$(BIN)/oel eval $(DEMO_DIR)
-	$(BIN)/oel show $(DEMO_DIR) --count 12 --out $(DEMO_DIR)/built-levels.png
+	$(BIN)/oel show $(DEMO_DIR) --count 12 --out $(DEMO_DIR)/levels.png
 	$(BIN)/oel watch $(DEMO_DIR) --out $(DEMO_DIR)/agent.gif
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """What the benchmarks share: timing, pinning to cores, and keeping results."""
 
+import argparse
 import importlib.metadata
 import itertools
 import json
@@ -10,13 +11,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+
+from oel_envs.runs.folder import read_config, read_log
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -54,10 +58,19 @@ def steps_per_second(play: Callable[[], int], seconds: float) -> float:
     return steps / elapsed
 
 
-def time_training(trainer: str, cores: int, steps: int) -> tuple[float, list[float]]:
-    """Steps per second after two iterations of warm-up, and the memory of all its processes in MB, twice a second."""
+def time_training(trainer: str, cores: int, steps: int, more: str = "", warm_up: int = 1) -> tuple[float, list[float]]:
+    """Steps per second after the iteration `warm_up`, and the memory of all its processes in MB, twice a second."""
     with tempfile.TemporaryDirectory() as run_dir, on_cores(cores):
-        flags = ["--run-dir", run_dir, "--total-steps", str(steps), "--workers", str(cores), "--no-progress"]
+        flags = [
+            "--run-dir",
+            run_dir,
+            "--total-steps",
+            str(steps),
+            "--workers",
+            str(cores),
+            "--no-progress",
+            *shlex.split(more),
+        ]
         process = psutil.Popen([sys.executable, "-m", "oel_envs.cli", "train", trainer, *flags])
         memory = []
         while process.poll() is None:
@@ -67,7 +80,7 @@ def time_training(trainer: str, cores: int, steps: int) -> tuple[float, list[flo
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
         rows = [json.loads(line) for line in Path(run_dir, "metrics.jsonl").read_text().splitlines()]
-    first, last = rows[1], rows[-1]
+    first, last = rows[warm_up], rows[-1]
     return (last["step"] - first["step"]) / (last["seconds"] - first["seconds"]), memory
 
 
@@ -75,6 +88,33 @@ def train(trainer: str, run_dir: Path, flags: str) -> None:
     """Run a trainer to the end of its budget, going on from whatever `run_dir` holds."""
     command = [sys.executable, "-m", "oel_envs.cli", "train", trainer, *shlex.split(flags)]
     subprocess.run([*command, "--run-dir", str(run_dir), "--resume", "--no-progress"], check=True)
+
+
+def train_all(trainer: str, runs: Mapping[Path, str], jobs: int) -> None:
+    """Train each folder with its flags on one core, `jobs` at a time."""
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(lambda run_dir: train(trainer, run_dir, f"{runs[run_dir]} --workers 1"), runs))
+
+
+def record(run_dir: Path, flags: str) -> dict[str, Any]:
+    """What every stored row says about its run."""
+    config, last = read_config(run_dir), read_log(run_dir, "metrics.jsonl")[-1]
+    command = f"oel train {config['trainer']} {flags}"
+    return {
+        "command": command,
+        "seed": config["args"]["seed"],
+        "step": last["step"],
+        "seconds": last["seconds"],
+        "config": config,
+    }
+
+
+def study_parser(description: str | None, studies: Iterable[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("study", choices=list(studies))
+    parser.add_argument("--runs", type=Path, default=Path("runs/benchmarks"), help="finished runs here are reused")
+    parser.add_argument("--jobs", type=int, default=2, help="one-core runs at a time (2)")
+    return parser
 
 
 def versions(*packages: str) -> dict[str, str]:
@@ -87,11 +127,31 @@ def write_rows(name: str, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def read_rows(name: str) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in (RESULTS / f"{name}.jsonl").read_text().splitlines()]
+    """A study's rows; none if it has not been run."""
+    path = RESULTS / f"{name}.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def spread(values: Sequence[float], style: str = ".2f") -> str:
+def grouped(rows: Iterable[dict[str, Any]], *keys: str) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
+    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return groups
+
+
+def column(rows: Iterable[dict[str, Any]], name: str) -> np.ndarray:
+    return np.array([row[name] for row in rows])
+
+
+def measures(*lines: tuple[str, np.ndarray, str]) -> str:
+    """A table of named measures, each with its values over the rounds and their format."""
+    return table(["Measure", "Result"], [(name, spread(values, style)) for name, values, style in lines])
+
+
+def spread(values: Sequence[float] | np.ndarray, style: str = ".2f") -> str:
     """The mean, then the lowest and highest value."""
+    if len(values) < 2:
+        return format(values[0], style) if len(values) else "not measured"
     return f"{statistics.fmean(values):{style}} ({min(values):{style}} to {max(values):{style}})"
 
 

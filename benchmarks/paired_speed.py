@@ -1,10 +1,10 @@
 """Training speed and memory of `paired.py` on one and two cores, beside sb3-contrib's RecurrentPPO on Minigrid."""
 
 import time
+from functools import partial
 from typing import Any
 
-import numpy as np
-from common import on_cores, read_rows, spread, table, time_training, versions, write_rows
+from common import column, measures, on_cores, read_rows, time_training, versions, write_rows
 
 ROUNDS, STEPS = 3, 3_000_000
 
@@ -53,19 +53,17 @@ def measure(number: int) -> dict[str, Any]:
 
 
 def tables() -> list[str]:
-    def column(name: str) -> np.ndarray:
-        return np.array([row[name] for row in read_rows("paired_speed")])
-
-    rows = [
-        ("RecurrentPPO on one core, steps/s", column("peer"), ",.0f"),
-        ("`paired.py` on one core, steps/s", column("one_core"), ",.0f"),
-        ("`paired.py` on two cores, steps/s", column("two_cores"), ",.0f"),
-        ("One core against RecurrentPPO", column("one_core") / column("peer"), ".0f"),
-        ("Two cores against one", column("two_cores") / column("one_core"), ".2f"),
-        ("Peak memory on two cores in the run's first half, MB", column("first_half_mb"), ",.0f"),
-        ("The same in its second half, MB", column("second_half_mb"), ",.0f"),
+    of = partial(column, read_rows("paired_speed"))
+    lines = [
+        ("RecurrentPPO on one core, steps/s", of("peer"), ",.0f"),
+        ("`paired.py` on one core, steps/s", of("one_core"), ",.0f"),
+        ("`paired.py` on two cores, steps/s", of("two_cores"), ",.0f"),
+        ("One core against RecurrentPPO", of("one_core") / of("peer"), ".0f"),
+        ("Two cores against one", of("two_cores") / of("one_core"), ".2f"),
+        ("Peak memory on two cores in the run's first half, MB", of("first_half_mb"), ",.0f"),
+        ("The same in its second half, MB", of("second_half_mb"), ",.0f"),
     ]
-    return [table(["Measure", "Result"], [(name, spread(values.tolist(), style)) for name, values, style in rows])]
+    return [measures(*lines)]
 
 
 if __name__ == "__main__":

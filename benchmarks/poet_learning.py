@@ -1,112 +1,162 @@
-"""What POET creates and solves on two cores. Every score here is measured anew on Box2D.
+"""What POET creates and solves. Every score here is measured anew on Box2D.
 
-`main` trains three seeds. `controls` then takes the first of them, and adds the papers' controls at equal steps.
-Finished runs are kept under --runs, so a command can be stopped and given again.
+main:     three seeds with default settings, one core each.
+controls: the papers' controls for the first of them, at equal steps.
+fidelity: agents of that run, from poor to good, on Box2D and on the batched kernel.
 """
 
 import argparse
 import json
 import shlex
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from common import RESULTS, on_cores, read_rows, table, train, write_rows
+import numpy as np
+import torch
+from common import column, grouped, read_rows, record, study_parser, table, train_all, write_rows
 
 import oel_envs
-from oel_envs.runs import evaluate
-from oel_envs.runs.folder import read_config, read_log
+from oel_envs import WalkerLevel
+from oel_envs.runs import evaluate, play_episodes
+from oel_envs.runs.folder import read_log
+from oel_envs.tensor_file import read_tensor_file
 from oel_envs.walker.model import SOLVED_RETURN
 
-SEEDS = (101, 102, 103)  # None of them was used in tuning.
-EPISODES, HARDEST = 10, 3
+SEEDS = (111, 112, 113)  # None of them was used in tuning.
+EPISODES, HARDEST = 10, 2
 OBSTACLES = ("stump_height", "pit_gap", "stair_height")
+COURSES: dict[str, dict[str, Any]] = {
+    "flat": {},
+    "rough": {"roughness": 2},
+    "stumps": {"stump_height": (0.4, 1)},
+    "pits": {"pit_gap": (0.8, 2.4)},
+    "stairs": {"stair_height": (0.2, 0.6), "stair_steps": 3},
+}
+POLICIES, COMPARED_EPISODES = 10, 12
 
 
 def score(run_dir: Path, flags: str) -> dict[str, Any]:
     """Each pair's last agent on its own level."""
-    history, config = read_log(run_dir, "history.jsonl"), read_config(run_dir)
-    log = read_log(run_dir, "metrics.jsonl")
-    solves = {event["pair"]: event for event in history if event["event"] == "solved"}
+    history, log = read_log(run_dir, "history.jsonl"), read_log(run_dir, "metrics.jsonl")
+    events = grouped(history, "event")
+    solves = {event["pair"]: event for event in events.get(("solved",), ())}
+    saved = read_tensor_file(run_dir / "checkpoint.safetensors", "checkpoint", 1)["state"]
     pairs = []
-    for birth in (event for event in history if event["event"] == "birth"):
+    for birth in events["birth",]:
         level: Any = oel_envs.level_from_dict(birth["level"])
         policy = oel_envs.load_policy(run_dir, f"pair-{birth['pair']}")
-        returns = evaluate(policy, config["args"]["env_id"], [level], episodes=EPISODES).returns
+        returns = evaluate(policy, "oel/Walker-v0", [level], episodes=EPISODES).returns
         pair = {"parent": birth["parent"], "level": birth["level"], "challenges": level.challenges}
         if solve := solves.get(birth["pair"]):
-            pair |= {"seconds": log[solve["iteration"] - 1]["seconds"], "steps": solve["steps"]}
-        pairs.append(pair | {"score": round(float(returns.mean()), 1)})
-    totals = {name: log[-1][name] for name in ("step", "seconds", "solver_steps")}
-    return {"command": f"oel train poet {flags}", **totals, "pairs": pairs, "config": config}
-
-
-def run(run_dir: Path, flags: str) -> dict[str, Any]:
-    train("poet", run_dir, flags)
-    return score(run_dir, flags)
+            pair |= {"seconds": log[solve["iteration"] - 1]["seconds"]}
+        pairs.append(pair | {"steps": saved[birth["pair"]]["steps"], "score": round(float(returns.mean()), 1)})
+    rejections = [event["reason"] for event in events.get(("rejection",), ())]
+    counts = {
+        "solver_steps": log[-1]["solver_steps"],
+        "too_hard": rejections.count("too hard"),
+        "too_easy": rejections.count("too easy"),
+    }
+    return record(run_dir, flags) | counts | {"pairs": pairs}
 
 
 def solved(row: dict[str, Any]) -> list[dict[str, Any]]:
     return [pair for pair in row["pairs"] if pair["score"] >= SOLVED_RETURN]
 
 
-def controls(runs: Path) -> list[dict[str, Any]]:
-    first = read_rows("poet_main")[0]
-    seed = f"--seed {SEEDS[0]}"
-    variants = {"no transfer": "--transfer none", "stochastic policy": "--action-noise 0.1"}
-    rows = [
-        {"name": name} | run(runs / f"poet-{name}-{first['step']}", f"{flags} --total-steps {first['step']} {seed}")
-        for name, flags in variants.items()
-    ]
-    learned = [pair for pair in solved(first) if "steps" in pair]
+def run_all(args: argparse.Namespace, variants: dict[str, str]) -> list[dict[str, Any]]:
+    runs = {args.runs / f"poet-{name.partition(':')[0]}": flags for name, flags in variants.items()}
+    train_all("poet", runs, args.jobs)
+    return [{"name": name} | score(*run) for name, run in zip(variants, runs.items(), strict=True)]
+
+
+def seeds(args: argparse.Namespace) -> list[dict[str, Any]]:
+    return run_all(args, {f"seed {seed}": f"--total-steps {args.steps} --seed {seed}" for seed in SEEDS})
+
+
+def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
+    first, seed = read_rows("poet_main")[0], f"--seed {SEEDS[0]}"
+    changes = {
+        "no transfer": "--transfer none",
+        "deterministic ES": "--solver es",
+        "stochastic ES": "--solver es --action-noise 0.1",
+    }
+    variants = {name: f"{flags} --total-steps {args.steps} {seed}" for name, flags in changes.items()}
     by_difficulty = sorted(
-        learned, key=lambda pair: (pair["challenges"], sum(pair["level"][name][1] for name in OBSTACLES))
+        solved(first), key=lambda pair: (pair["challenges"], sum(pair["level"][name][1] for name in OBSTACLES))
     )
     for pair in by_difficulty[-HARDEST:]:
         steps, ancestor = pair["steps"], pair
         while ancestor["parent"] is not None:
             ancestor = first["pairs"][ancestor["parent"]]
-            steps += ancestor.get("steps", 0)
+            steps += ancestor["steps"]
         level = shlex.quote(json.dumps({"level": pair["level"]}))
-        flags = f"--env-kwargs {level} --reproduce-every 0 --total-steps {steps} {seed}"
-        name = f"from scratch on pair {first['pairs'].index(pair)}, where POET scored {pair['score']:.0f}"
-        rows.append({"name": name} | run(runs / f"poet-scratch-{oel_envs.level_from_dict(pair['level']).id}", flags))
+        name = f"from scratch on pair {first['pairs'].index(pair)}: POET scored {pair['score']:.0f}"
+        variants[name] = f"--env-kwargs {level} --reproduce-every 0 --total-steps {steps} {seed}"
+    return run_all(args, variants)
+
+
+def fidelity(args: argparse.Namespace) -> list[dict[str, Any]]:
+    """The five oldest pairs' agents, each as it is and with 4.5 times its action noise."""
+    rows = []
+    for number in range(POLICIES):
+        policy: Any = oel_envs.load_policy(args.runs / f"poet-seed {SEEDS[0]}", f"pair-{number // 2}")
+        policy.network.distribution.log_std.data += 1.5 * (number % 2)
+        levels = [WalkerLevel(**course, seed=seed) for course in COURSES.values() for seed in range(COMPARED_EPISODES)]
+        returns = {}
+        for backend in ("box2d", "batched"):
+            actor = policy.batch(len(levels), np.random.default_rng(number))
+            with closing(oel_envs.make_vec("oel/Walker-v0", len(levels), backend=backend)) as envs:
+                scores = play_episodes(envs, levels, range(len(levels)), lambda seen, _, actor=actor: actor.act(seen))  # type: ignore[misc]
+            returns[backend] = scores.returns.reshape(len(COURSES), -1)
+        for course, reference, ours in zip(COURSES, *returns.values(), strict=True):
+            error = (ours - reference).std(ddof=1) / COMPARED_EPISODES**0.5
+            rows.append(
+                {"policy": number, "course": course, "box2d": reference.mean(), "batched": ours.mean(), "error": error}
+            )
     return rows
 
 
 def tables() -> list[str]:
     def summary(row: dict[str, Any]) -> list[Any]:
-        args, first, levels = row["config"]["args"], row["pairs"][0], [pair["level"] for pair in solved(row)]
+        first, levels = row["pairs"][0], [pair["level"] for pair in solved(row)]
         return [
-            row.get("name", f"seed {args['seed']}, {args['minutes']} minutes"),
-            f"{row['step'] / 1e6:.0f}M",
+            row["name"],
+            f"{row['step'] / 1e6:.0f}M in {row['seconds'] / 60:.0f} min",
             f"{first['score']:.0f}" + (f" after {first['seconds']:.0f} s" if "seconds" in first else ""),
             f"{len(levels)} of {len(row['pairs'])}",
             ", ".join(f"{max((level[name][1] for level in levels), default=0):g}" for name in OBSTACLES),
             sum(pair["challenges"] > 0 for pair in solved(row)),
-            f"{row['solver_steps'] * args['population'] / (2 * row['seconds'] / 3600):,.0f}",
+            f"{row['too_easy']}, {row['too_hard']}",
         ]
 
-    header = ["Run", "Steps", "First level's score", "Levels solved", "Largest stump, pit, stair solved"]
-    studies = [name for name in ("poet_main", "poet_controls") if (RESULTS / f"{name}.jsonl").exists()]
-    return [
-        table([*header, "Challenging", "Episodes per core-hour"], map(summary, read_rows(name))) for name in studies
-    ]
+    def agreement(course: str, rows: list[dict[str, Any]]) -> list[str]:
+        reference, errors = column(rows, "box2d"), column(rows, "error")
+        gaps = column(rows, "batched") - reference
+        within = f"{np.sum(np.abs(gaps) <= np.maximum(12, 2 * errors))} of {len(rows)}"
+        return [
+            course,
+            f"{reference.min():.0f} to {reference.max():.0f}",
+            f"{gaps.mean():+.0f} ± {np.linalg.norm(errors) / len(rows):.0f}",
+            within,
+        ]
+
+    header = ["Run", "Steps", "First level", "Solved", "Largest stump, pit, stair", "Challenging", "Too easy, too hard"]
+    result = [table(header, map(summary, rows)) for name in ("poet_main", "poet_controls") if (rows := read_rows(name))]
+    if lines := [agreement(name, rows) for (name,), rows in grouped(read_rows("poet_fidelity"), "course").items()]:
+        result.append(
+            table(["Course", "Returns on Box2D", "Kernel less Box2D", "Within 12 or two standard errors"], lines)
+        )
+    return result
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=["main", "controls"])
-    parser.add_argument("--minutes", type=float, default=60, help="for each run of `main` (60)")
-    parser.add_argument("--runs", type=Path, default=Path("runs/benchmarks"))
+    studies = {"main": seeds, "controls": controls, "fidelity": fidelity}
+    parser = study_parser(__doc__, studies)
+    parser.add_argument("--steps", type=int, default=30_000_000, help="for each run (30M)")
     args = parser.parse_args()
-    with on_cores(2):
-        if args.study == "main":
-            flags = f"--minutes {args.minutes:g} --seed"
-            write_rows(
-                "poet_main", [run(args.runs / f"poet-{args.minutes:g}-{seed}", f"{flags} {seed}") for seed in SEEDS]
-            )
-        else:
-            write_rows("poet_controls", controls(args.runs))
+    torch.set_num_threads(1)
+    write_rows(f"poet_{args.study}", studies[args.study](args))
     print(*tables(), sep="\n\n")
 
 

@@ -4,16 +4,18 @@ With the argument `memory`, it looks for a leak in the Box2D environment instead
 """
 
 import sys
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 import psutil
-from common import batched, on_cores, read_rows, spread, steps_per_second, table, time_training, versions, write_rows
+from common import batched, column, measures, on_cores, read_rows, steps_per_second, time_training, versions, write_rows
 
 from oel_envs import WalkerLevel
 
-BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 2, 2_000_000, 10_000
+BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 2, 4_000_000, 10_000
+ES = "--solver es"
 HARDCORE = WalkerLevel(roughness=1, pit_gap=(2, 3), stump_height=(1, 2), stair_height=(1, 1), stair_steps=4)
 
 
@@ -38,8 +40,8 @@ def measure(number: int) -> dict[str, Any]:
             "peer": steps_per_second(batched(peer, actions), 4),
             "batched": steps_per_second(batched(ours, actions), 4),
         }
-    figures["one_core"], _ = time_training("poet", 1, TRAINING_STEPS)
-    figures["two_cores"], memory = time_training("poet", 2, TRAINING_STEPS)
+    figures["one_core"], _ = time_training("poet", 1, TRAINING_STEPS, ES, 0)
+    figures["two_cores"], memory = time_training("poet", 2, TRAINING_STEPS, ES, 0)
     figures |= {"peak_mb": max(memory)}
     return {name: round(value, 1) for name, value in figures.items()} | {
         "versions": versions("numba", "envpool", "Box2D")
@@ -47,24 +49,23 @@ def measure(number: int) -> dict[str, Any]:
 
 
 def tables() -> list[str]:
-    def column(name: str) -> np.ndarray:
-        return np.array([row[name] for row in read_rows("walker_speed")])
-
-    rows = [
-        ("EnvPool on one core, steps/s", column("peer"), ",.0f"),
-        ("The batched walker on one core, steps/s", column("batched"), ",.0f"),
-        ("`poet.py` on one core, steps/s", column("one_core"), ",.0f"),
-        ("The batched walker against EnvPool", column("batched") / column("peer"), ".1f"),
-        ("`poet.py` on one core against EnvPool", column("one_core") / column("peer"), ".1f"),
-        ("`poet.py` on two cores against one", column("two_cores") / column("one_core"), ".2f"),
-        ("Peak memory of `poet.py` on two cores, MB", column("peak_mb"), ",.0f"),
+    of = partial(column, read_rows("walker_speed"))
+    lines = [
+        ("EnvPool on one core, steps/s", of("peer"), ",.0f"),
+        ("The batched walker on one core, steps/s", of("batched"), ",.0f"),
+        ("ES training on one core, steps/s", of("one_core"), ",.0f"),
+        ("The batched walker against EnvPool", of("batched") / of("peer"), ".1f"),
+        ("ES training on one core against EnvPool", of("one_core") / of("peer"), ".1f"),
+        ("ES training on two cores against one", of("two_cores") / of("one_core"), ".2f"),
+        ("Peak memory of ES training on two cores, MB", of("peak_mb"), ",.0f"),
+        (f"Memory gained over {RESETS:,} resets on Box2D, MB", column(read_rows("walker_memory"), "gained_mb"), ".1f"),
     ]
-    return [table(["Measure", "Result"], [(name, spread(values.tolist(), style)) for name, values, style in rows])]
+    return [measures(*lines)]
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["memory"]:
-        print(f"{memory_growth():.1f} MB gained over {RESETS:,} resets on Box2D")
+        write_rows("walker_memory", [{"resets": RESETS, "gained_mb": round(memory_growth(), 1)}])
     else:
         write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
-        print(*tables())
+    print(*tables())

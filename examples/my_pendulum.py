@@ -1,5 +1,7 @@
 """A level environment of your own: keep a pendulum upright, whatever its gravity, length and wind."""
 
+from typing import Any
+
 import gymnasium as gym
 import numpy as np
 
@@ -7,9 +9,9 @@ from oel_envs import LevelEnv, ParameterLevel, ParameterSpace
 
 
 class WindyPendulum(LevelEnv):
-    def __init__(self, level: ParameterLevel | None = None) -> None:
+    def __init__(self, **kwargs: Any) -> None:
         space = ParameterSpace(gravity=(5, 20), length=(0.3, 2), wind=(0, 10), simplest={"length": 2})
-        super().__init__(space, max_steps=100, level=level)
+        super().__init__(space, max_steps=100, **kwargs)
         self.observation_space = gym.spaces.Box(-np.inf, np.inf, (2,), np.float32)
         self.action_space = gym.spaces.Box(-1, 1, (1,), np.float32)
 

@@ -2,7 +2,6 @@
 
 import gymnasium as gym
 from stable_baselines3 import PPO
-from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
 from oel_envs import WalkerLevel
@@ -16,7 +15,7 @@ def main(steps: int = 50_000) -> list[PPO]:
     ]
     for model in models:
         model.learn(steps)
-        print(evaluate_policy(model, model.get_env(), 1, deterministic=False)[0])
+        print([round(episode["r"], 1) for episode in model.ep_info_buffer or ()][-5:])
     return models
 
 

@@ -75,4 +75,6 @@ def check_suffix(path: Path, suffix: str) -> None:
 
 
 def _range_text(low: float, high: float) -> str:
+    if (low, high) == (-math.inf, math.inf):
+        return "that is finite"
     return f"of at least {low}" if high == math.inf else f"from {low} to {high}"

@@ -19,3 +19,13 @@ def trained_run(tmp_path_factory):
     run_dir = tmp_path_factory.mktemp("trained") / "run"
     main(["train", "paired", "--run-dir", str(run_dir), "--total-steps", "3000", *TINY_RUN])
     return run_dir
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A real Dask scheduler and two worker processes. Every address is named, or Dask would look for a public one."""
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **loopback) as cluster:
+        yield cluster

@@ -11,12 +11,20 @@ from helpers import ROOT
 from oel_envs.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-TINY = {"paired": "--total-steps 1 --levels 2 --validate-every 0", "poet": "--total-steps 1 --population 2"}
+TINY = {
+    "paired": "--total-steps 1 --levels 2 --replays 2 --steps-per-level 1 --validate-every 0",
+    "poet": "--total-steps 1 --population 2 --ppo-rollouts 1 --ppo-envs 2 --score-episodes 1",
+    "plr": "--total-steps 1 --levels 4 --scouts 2 --steps-per-level 1 --validate-every 0",
+    "erl": "--total-steps 1 --episodes 1 --test-episodes 1",
+}
+BENCHMARKS = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem != "common")
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pages
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
+    if page.name == "griddly.md":
+        pytest.importorskip("griddly")
     monkeypatch.chdir(tmp_path)
     names = {}
     for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text(), re.DOTALL):
@@ -24,6 +32,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(code, names)
             continue
         for words in (shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("oel ")):
+            if "--cluster" in words:
+                words[words.index("--cluster") + 1] = request.getfixturevalue("cluster").scheduler_address
             if words[1] == "train":
                 words += [*TINY[words[2]].split(), "--workers", "1", "--no-progress"]
             main(words[1:])
@@ -41,9 +51,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize(
-    "benchmark", ["maze_speed", "paired_speed", "paired_learning", "walker_speed", "poet_learning"]
-)
+@pytest.mark.parametrize("benchmark", BENCHMARKS)
 def test_the_results_page_shows_the_stored_results(benchmark, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     for table in importlib.import_module(benchmark).tables():

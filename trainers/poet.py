@@ -39,7 +39,7 @@ class Args(RunArgs):
     """Children tried in each round."""
     admitted: int = 1
     """Children admitted in each round, at most."""
-    mutations: int = 10
+    mutations: int = 20
     """A child differs from its parent by 1 to this many mutations."""
     validator: Literal["score-range", "solvability", "regret"] | None = None
     """What makes a child worth learning; by default score-range where success is a score, else solvability."""
@@ -68,7 +68,7 @@ class Args(RunArgs):
     solver_steps: int | None = None
     """Steps of learning in each iteration, before the pair is scored; by default 2 of PPO, or 5 of ES."""
     hidden_size: int | None = None
-    """Width of the policy's hidden layers; by default 64 for PPO, and 40 for ES."""
+    """Width of the policy's hidden layers; by default 64, 64 and 32 for PPO, and 40 for ES."""
     learning_rate: float = 0.04
     """The step size of ES. It decays by 0.01% a step, to a tenth."""
     population: int = 256
@@ -82,7 +82,7 @@ class Args(RunArgs):
     patience: int = 100
     """In a step of ES, cut an episode short after this many steps without a new high in its return; 0 for never.
     Raise it for sparse rewards."""
-    ppo_learning_rate: float = 0.003
+    ppo_learning_rate: float = 0.002
     """PPO's learning rate. It falls to 0 at the end of each step."""
     ppo_envs: int = 128
     """Copies of the level that PPO plays at once."""
@@ -90,20 +90,20 @@ class Args(RunArgs):
     """Rollouts of 32 steps in a step of PPO. They start afresh at each step, so they should span a good episode."""
     ppo_epochs: int = 2
     """Passes over each rollout."""
-    ppo_weight_decay: float = 0.05
+    ppo_weight_decay: float = 0.03
     """PPO's decoupled weight decay."""
     discount: float = 0.99
     """PPO's discount."""
     gae_lambda: float = 0.92
     """PPO's GAE lambda."""
-    entropy: float = 0.004
+    entropy: float = 0.003
     """PPO's entropy bonus."""
-    reward_floor: float | None = -5.0
+    reward_floor: float | None = -15.0
     """PPO learns as if no reward were lower, or a fall's -100 teaches the walker to stand still. Scores are true."""
+    warm_up: int = 5
+    """PPO's first steps in a lineage are short-sighted and fearless. A walker then learns to run, not to kneel."""
     memory: Literal["none", "gru"] = "none"
     """The recurrent layer of PPO's policy."""
-    head_size: int = 32
-    """Width of the last hidden layer of PPO's policy, and of its critic."""
 
 
 PUBLISHED = {
@@ -151,20 +151,23 @@ PRESETS = {
         "score_episodes": 1,
         "rest_when_solved": False,
         "solver_steps": 1,
+        "warm_up": 0,
+        "ppo_epochs": 1,
+        "discount": 0.995,
         "memory": "gru",
         "hidden_size": 32,
         "ppo_envs": 64,
         "ppo_rollouts": 16,
         "ppo_learning_rate": 0.002,
-        "ppo_epochs": 1,
-        "discount": 0.995,
         "gae_lambda": 0.97,
         "entropy": 0.05,
+        "ppo_weight_decay": 0.05,
         "patience": 0,
         "action_noise": 0.3,
     },
 }
 NEIGHBOURS, RECENT_SCORES, ROLLOUT = 5, 5, 32
+WARM_UP: dict[str, Any] = {"discount": 0.97, "gae_lambda": 0.9, "reward_floor": -1, "entropy_weight": 0.003}
 SHARD = 128  # Episodes in a worker's task. It must not depend on the number of workers.
 Agent = Any  # JSON data and arrays, so that it can be saved, sent and shared as it is.
 Job = tuple[Agent, Level]
@@ -281,8 +284,8 @@ class ProximalPolicy:
 
     def __init__(self, args: Args, task: LevelEnv, workers: Executor) -> None:
         self.args, self.workers, self.spaces = args, workers, (task.observation_space, task.action_space)
-        width = args.hidden_size or 64
-        self.layers = NetworkConfig(args.memory, width, width, args.head_size, 0, args.memory != "none", 0.01)
+        width, last_width = args.hidden_size or 64, args.hidden_size or 32
+        self.layers = NetworkConfig(args.memory, width, width, last_width, 0, args.memory != "none", 0.01)
         self.config = PPOConfig(
             learning_rate=args.ppo_learning_rate,
             weight_decay=args.ppo_weight_decay,
@@ -296,14 +299,15 @@ class ProximalPolicy:
         )
 
     def new_agent(self, rng: np.random.Generator) -> Agent:
-        return PPO(ActorCritic(*self.spaces, self.layers, int(rng.integers(2**31))), self.config).state()
+        return PPO(ActorCritic(*self.spaces, self.layers, int(rng.integers(2**31))), self.config).state() | {"age": 0}
 
     def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
         tasks = [
             self.workers.submit(try_ppo, self.args, self._learner(agent), level, stream)
             for (agent, level), stream in zip(jobs, rng.spawn(len(jobs)), strict=True)
         ]
-        return [task.result() for task in tasks]
+        results = zip(jobs, (task.result() for task in tasks), strict=True)
+        return [(state | {"age": agent.get("age", 0) + 1}, steps) for (agent, _), (state, steps) in results]
 
     def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
         tasks = [
@@ -316,14 +320,16 @@ class ProximalPolicy:
 
     def moved(self, agent: Agent, optimiser_of: Agent | None = None) -> Agent:
         return (optimiser_of or {"moments": np.zeros_like(agent["moments"]), "updates": 0}) | {
-            "network": agent["network"]
+            "network": agent["network"],
+            "age": agent.get("age", 0),
         }
 
     def network(self, agent: Agent) -> ActorCritic:
         return self._learner(agent).network
 
     def _learner(self, agent: Agent) -> PPO:
-        learner = PPO(ActorCritic(*self.spaces, self.layers, seed=None).to(self.args.device), self.config)
+        config = replace(self.config, **WARM_UP) if agent.get("age", 0) < self.args.warm_up else self.config
+        learner = PPO(ActorCritic(*self.spaces, self.layers, seed=None).to(self.args.device), config)
         learner.load_state(agent)
         return learner
 
@@ -687,7 +693,7 @@ def check_arguments(args: Args) -> None:
     for name in ("solver_steps", "hidden_size", "ppo_rollouts", "ppo_envs"):
         if getattr(args, name) is not None:
             check_int(*args.flag(name), 1)
-    for name in ("reproduce_every", "patience"):
+    for name in ("reproduce_every", "patience", "warm_up"):
         check_int(*args.flag(name), 0)
     for name in ("learning_rate", "weight_penalty"):
         check_float(*args.flag(name), 0)

@@ -1,7 +1,6 @@
 """Finding a game, and checking its GDY and its levels before the engine sees them."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from os import PathLike
@@ -10,6 +9,7 @@ from typing import Any
 
 from oel_envs.errors import InputError, LevelError
 from oel_envs.griddly.engine import package_folder
+from oel_envs.griddly.gdy import check_action, check_operands, field
 from oel_envs.griddly.level import FLOOR, MAX_SIDE, GriddlyLevel
 from oel_envs.text_file import read_text
 
@@ -75,27 +75,26 @@ def _parse(text: str) -> Game:
         document = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"the file is not valid YAML: {' '.join(str(error).split())}") from None
-    environment = _field(document, "Environment", dict, "the file")
-    player = _field(environment, "Player", dict, "Environment")
+    environment = field(document, "Environment", dict, "the file")
+    player = field(environment, "Player", dict, "Environment")
     if (count := player.get("Count", "1")) != "1":
         raise InputError(f"only single-player games can be played, but this is a multi-player game (Count: {count})")
-    names, characters = _objects(_field(document, "Objects", list, "the file"))
-    if (avatar := _field(player, "AvatarObject", str, "Player")) not in characters:
+    names, characters = _objects(field(document, "Objects", list, "the file"))
+    if (avatar := field(player, "AvatarObject", str, "Player")) not in characters:
         raise InputError(f"the AvatarObject {avatar!r} must be one of the Objects, with a MapCharacter")
-    for action in _field(document, "Actions", list, "the file"):
-        for name in _objects_in(action):
-            if name not in names and name not in ("_empty", "_boundary"):
-                raise InputError(f"the action {action['Name']!r} names {name!r}, which is not one of the Objects")
+    for action in field(document, "Actions", list, "the file"):
+        check_action(action, names)
+    check_operands(environment.get("Termination"), "Termination")
 
-    observers = _field(environment, "Observers", dict, "Environment", {})
-    view = _field(player, "Observer", dict, "Player", {}) | _field(observers, "Vector", dict, "Observers", {})
+    observers = field(environment, "Observers", dict, "Environment", {})
+    view = field(player, "Observer", dict, "Player", {}) | field(observers, "Vector", dict, "Observers", {})
     for side in view.keys() & {"Width", "Height"}:
         if not (re.fullmatch(r"\d{1,4}", str(view[side])) and int(view[side]) <= MAX_SIDE):
             raise InputError(f"the observer's {side} must be a whole number up to {MAX_SIDE}, got {view[side]!r}")
     has_own_view = all(int(view.get(side, 0)) for side in ("Width", "Height"))
     game = Game(text, characters, avatar, has_own_view, "IncludeVariables" in view)
     levels = []
-    for number, level_text in enumerate(_field(environment, "Levels", list, "Environment", []), 1):
+    for number, level_text in enumerate(field(environment, "Levels", list, "Environment", []), 1):
         try:
             if isinstance(level_text, str) and "1" not in characters.values():
                 level_text = re.sub(r"(?<=\S)1", "", level_text)  # Marks an object as the one player's own.
@@ -110,31 +109,13 @@ def _objects(objects: list[Any]) -> tuple[set[str], dict[str, str]]:
     names: set[str] = set()
     characters: dict[str, str] = {}
     for item in objects:
-        if (name := _field(item, "Name", str, "each of the Objects")) in names:
+        if (name := field(item, "Name", str, "each of the Objects")) in names:
             raise InputError(f"two Objects are named {name!r}")
         names.add(name)
-        if character := _field(item, "MapCharacter", str, f"the object {name!r}", ""):
+        if character := field(item, "MapCharacter", str, f"the object {name!r}", ""):
             if len(character) != 1 or not "!" <= character <= "~" or character in _SYNTAX_OF_MAPS:
                 raise InputError(f"{name!r} needs a MapCharacter of one ASCII character, and none of {_SYNTAX_OF_MAPS}")
             if character in characters.values():
                 raise InputError(f"two Objects have the MapCharacter {character!r}")
             characters[name] = character
     return names, characters
-
-
-def _objects_in(action: Any) -> Iterator[str]:
-    owner = f"the action {_field(action, 'Name', str, 'each of the Actions')!r}"
-    for behaviour in _field(action, "Behaviours", list, owner):
-        for end in ("Src", "Dst"):
-            names = _field(
-                _field(behaviour, end, dict, f"each behaviour of {owner}"), "Object", object, f"each {end} of {owner}"
-            )
-            yield from map(str, names if isinstance(names, list) else [names])
-
-
-def _field(mapping: Any, name: str, kind: type, owner: str, default: Any = None) -> Any:
-    value = (mapping.get(name) or default) if isinstance(mapping, dict) else None
-    if value is None or not isinstance(value, kind):
-        shape = {"dict": " as a mapping", "list": " as a list"}.get(kind.__name__, "")
-        raise InputError(f"this is not a whole GDY game: {owner} needs {name}{shape}")
-    return value

@@ -9,7 +9,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector.utils import batch_space
 
 from oel_envs.errors import InputError
@@ -57,6 +56,12 @@ def _require(condition: Any, fault: str) -> None:
         raise _Fault(fault)
 
 
+def _are_equal(one: Any, other: Any) -> bool:
+    from gymnasium.utils.env_checker import data_equivalence  # Here, since it would slow the package's import.
+
+    return data_equivalence(one, other, exact=True)
+
+
 def _some_levels(space: LevelSpace) -> list[Any]:
     rng = np.random.default_rng(0)
     samples = [space.simplest(), *(space.sample(rng) for _ in range(_SAMPLES))]
@@ -88,7 +93,7 @@ def _check_episodes(env: LevelEnv) -> None:
     before = _play(env, first)
     for level in others:
         _play(env, level)
-    _require(data_equivalence(before, _play(env, first), exact=True), (
+    _require(_are_equal(before, _play(env, first)), (
         "the same level, seed and actions gave another episode: "
         "reset all state in start(), and draw noise only from self.np_random"
     ))  # fmt: skip
@@ -108,7 +113,7 @@ def _play(env: LevelEnv, level: Level) -> list[Any]:
         if is_over or env.steps_taken >= _STEPS:
             return steps
         earlier, (observation, reward, terminated, truncated, info) = observation, env.step(actions.sample())
-        _require(data_equivalence(earlier, kept, exact=True), "a step overwrote the last observation: return a copy")
+        _require(_are_equal(earlier, kept), "a step overwrote the last observation: return a copy")
         _require(math.isfinite(reward), f"a reward was {reward}")
         _require(info.get("level_id") == level.id and "is_success" in info, "info needs level_id and is_success")
         steps.append((reward, terminated))

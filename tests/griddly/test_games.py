@@ -159,6 +159,9 @@ def test_a_bad_level_is_refused_and_the_pin_stays(text, cause):
         ("Height: 5", "Height: -5", "Height"),
         ("wA..w", "w...w", "level 1: the level has no avatar"),
         ("Actions:", "Deeds:", "needs Actions"),
+        ('"exit:count", 0', '"exit:count"', "'eq' in Termination needs two"),
+        ("1: {Desc", "-1: {Desc", "numbered"),
+        ("Vector: [1, 0]", "Vector: [3, 0]", "OrientationVector"),
         ("mov: _dest", "fly: _dest", "Griddly cannot"),
     ],
 )

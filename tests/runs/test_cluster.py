@@ -1,5 +1,3 @@
-"""A real Dask scheduler and two worker processes, on the loopback address."""
-
 import json
 import shutil
 import socket
@@ -9,24 +7,17 @@ import time
 
 import psutil
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 from helpers import ROOT, TINY_ERL, TINY_POET, metrics_of, outcome, refusal
 
 from oel_envs.cli import main
 
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
 POET = [*TINY_POET, "--env-id", "elsewhere:Elsewhere-v0", "--validator", "score-range", "--transfer", "one-shot"]
 RUNS = {
     "poet": [*POET, "--total-steps", "15000"],
     "poet es": [*POET, "--solver", "es", "--population", "136", "--total-steps", "60000"],
     "erl": [*TINY_ERL, "--env-id", "elsewhere:Elsewhere-v0", "--population", "20", "--total-steps", "6000"],
 }
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **LOOPBACK) as cluster:
-        yield cluster
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -1,0 +1,151 @@
+"""What `plr.py` learns in a given time on two cores.
+
+race:       the default, scored on the eight mazes, on 101x101 perfect mazes and on loop mazes.
+algorithms: every algorithm, and PAIRED, at equal time.
+walker:     ACCEL and domain randomisation on the batched kernel, scored on Gymnasium's own BipedalWalkers.
+replay:     the share of an iteration that the level buffer takes.
+
+Rows for other values of --minutes are kept.
+"""
+
+import argparse
+import itertools
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from common import column, grouped, on_cores, read_rows, record, spread, study_parser, table, train, write_rows
+from oel_trainers import plr
+
+import oel_envs
+from oel_envs.curricula import LevelBuffer, Outcome, learnability
+from oel_envs.maze.generators import loops, perfect
+from oel_envs.runs import evaluate
+from oel_envs.runs.comparison import pooled
+from oel_envs.runs.folder import read_log
+from oel_envs.runs.saved import SavedRun
+
+FIRST_SEED, EPISODES = 101, 100  # No seed from there on was used in tuning.
+MAZE_SEEDS = range(900_000, 900_100)  # Nor was any of these.
+WALKERS = ("BipedalWalker-v3", "BipedalWalkerHardcore-v3")
+METHODS = {
+    "race": {"blend": ("plr", "")},
+    "algorithms": {algo: ("plr", f"--algo {algo}") for algo in plr.ALGORITHMS} | {"paired": ("paired", "")},
+    "walker": {
+        "accel": ("plr", "--preset walker --algo accel"),
+        "dr": ("plr", "--preset walker --algo dr --start random"),
+    },
+}
+
+
+def scores(study: str, run: SavedRun, held_out: Path | None) -> dict[str, Any]:
+    if study == "walker":
+        return {name: walker_return(run, name) for name in WALKERS}
+    result = {"test": run.score(run.levels(None, "test"), 10, seed=0)["solve_rate"]}
+    if study == "race":
+        for name, generator, side in (("perfect", perfect, 101), ("loops", loops, 21)):
+            levels = [generator(side, seed=seed) for seed in MAZE_SEEDS]
+            result[name] = evaluate(run.policy, run.env_id, levels).successes.mean()
+    if held_out is not None:
+        mazes = run.score(run.levels(held_out, "test"), EPISODES, seed=0)
+        result |= {
+            "held_out": mazes["solve_rate"],
+            "mazes": {maze["name"]: maze["solve_rate"] for maze in mazes["levels"]},
+        }
+    return result
+
+
+def walker_return(run: SavedRun, env_id: str) -> float:
+    return float(evaluate(run.policy, env_id, [None], episodes=EPISODES // 2).returns.mean())
+
+
+def timed(args: argparse.Namespace) -> list[dict[str, Any]]:
+    rows = [row for row in read_rows(f"plr_{args.study}") if row["minutes"] != args.minutes]
+    for (method, (trainer, own)), seed in itertools.product(
+        METHODS[args.study].items(), range(FIRST_SEED, FIRST_SEED + args.seeds)
+    ):
+        run_dir = args.runs / f"plr-{'walker' if args.study == 'walker' else 'maze'}-{method}-{args.minutes:g}-{seed}"
+        with on_cores(2):
+            train(trainer, run_dir, flags := f"{own} --minutes {args.minutes:g} --seed {seed}".strip())
+        result = scores(args.study, SavedRun(run_dir), args.held_out)
+        rows.append({"method": method, "minutes": args.minutes} | result | record(run_dir, flags))
+    return sorted(rows, key=lambda row: row["minutes"])
+
+
+def replay(args: argparse.Namespace) -> list[dict[str, Any]]:
+    """A full buffer's work for one iteration, beside a whole iteration on two cores."""
+    with tempfile.TemporaryDirectory() as run_dir, on_cores(2):
+        train("plr", Path(run_dir), "--total-steps 2000000 --validate-every 0")
+        iteration = float(np.diff(column(read_log(Path(run_dir), "metrics.jsonl"), "seconds"))[1:].mean())
+    rows, space, rng = [], oel_envs.MazeSpace(), np.random.default_rng(0)
+    settings = plr.Args(replay_share=plr.ALGORITHMS["blend"].replay_share)
+    for capacity in (4000, 40_000):
+        buffer = LevelBuffer(capacity, settings.temperature, settings.staleness)
+        buffer.update([space.sample(rng) for _ in range(capacity)], rng.random(capacity) / 5)
+        for _ in range(20):
+            new = [space.sample(rng) for _ in range(settings.levels)]
+            outcomes = [Outcome(*numbers) for numbers in rng.random((settings.levels, 4)).tolist()]
+            start = time.perf_counter()
+            replayed, _ = plr.choose(settings, buffer, rng)
+            buffer.offer(replayed + new[len(replayed) :], outcomes, learnability)
+            rows.append({"capacity": capacity, "share": (time.perf_counter() - start) / iteration})
+    return rows
+
+
+def tables() -> list[str]:
+    def across(rows: list[dict[str, Any]], name: str, style: str = ".2f") -> str:
+        return spread(column(rows, name), style) if name in rows[0] else "not scored"
+
+    def pooled_mazes(rows: list[dict[str, Any]], statistic: str) -> str:
+        if "mazes" not in rows[0] or len(rows) < 2:
+            return across(rows, "held_out")
+        result = pooled(np.array([list(row["mazes"].values()) for row in rows]))
+        return "{:.2f} [{:.2f}, {:.2f}]".format(result[statistic], *result[f"{statistic}_interval"])
+
+    layouts = {
+        "race": (
+            ["Eight mazes, by seed", "Mean", "Perfect 101x101", "Loops 21x21"],
+            lambda rows: [
+                " ".join(f"{row.get('held_out', np.nan):.2f}" for row in rows),
+                f"{np.mean([row.get('held_out', np.nan) for row in rows]):.2f}",
+                across(rows, "perfect"),
+                across(rows, "loops"),
+            ],
+        ),
+        "algorithms": (
+            ["Eight mazes, mean", "IQM", "Test suite"],
+            lambda rows: [pooled_mazes(rows, "mean"), pooled_mazes(rows, "iqm"), across(rows, "test")],
+        ),
+        "walker": (list(WALKERS), lambda rows: [across(rows, name, ".0f") for name in WALKERS]),
+    }
+    result = []
+    for study, (header, cells) in layouts.items():
+        groups = grouped(read_rows(f"plr_{study}"), "method", "minutes").items()
+        lines = [
+            [method, f"{minutes:g}", len(rows), f"{column(rows, 'step').mean() / 1e6:.0f}M", *cells(rows)]
+            for (method, minutes), rows in groups
+        ]
+        result += [table(["Method", "Minutes", "Seeds", "Steps", *header], lines)] * bool(lines)
+    lines = [
+        [f"{capacity:,}", across(rows, "share", ".1%")]
+        for (capacity,), rows in grouped(read_rows("plr_replay"), "capacity").items()
+    ]
+    return result + [table(["Levels in the buffer", "Share of an iteration"], lines)] * bool(lines)
+
+
+def main() -> None:
+    parser = study_parser(__doc__, [*METHODS, "replay"])
+    parser.add_argument("--minutes", type=float, default=5, help="for each run (5)")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--held-out", type=Path, help="a folder with the eight published mazes")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    write_rows(f"plr_{args.study}", replay(args) if args.study == "replay" else timed(args))
+    print(*tables(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
