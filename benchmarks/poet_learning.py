@@ -78,8 +78,7 @@ def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
     first, seed = read_rows("poet_main")[0], f"--seed {SEEDS[0]}"
     changes = {
         "no transfer": "--transfer none",
-        "deterministic ES": "--solver es",
-        "stochastic ES": "--solver es --action-noise 0.1",
+        "stochastic policy": "--action-noise 0.15",
     }
     variants = {name: f"{flags} --total-steps {args.steps} {seed}" for name, flags in changes.items()}
     by_difficulty = sorted(
@@ -97,11 +96,11 @@ def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def fidelity(args: argparse.Namespace) -> list[dict[str, Any]]:
-    """The five oldest pairs' agents, each as it is and with 4.5 times its action noise."""
+    """The five oldest pairs' agents, each with an action noise of 0.05 and of 0.7."""
     rows = []
     for number in range(POLICIES):
         policy: Any = oel_envs.load_policy(args.runs / f"poet-seed {SEEDS[0]}", f"pair-{number // 2}")
-        policy.network.distribution.log_std.data += 1.5 * (number % 2)
+        policy.network.distribution.log_std.data[:] = np.log(0.7 if number % 2 else 0.05)
         levels = [WalkerLevel(**course, seed=seed) for course in COURSES.values() for seed in range(COMPARED_EPISODES)]
         returns = {}
         for backend in ("box2d", "batched"):
@@ -153,7 +152,7 @@ def tables() -> list[str]:
 def main() -> None:
     studies = {"main": seeds, "controls": controls, "fidelity": fidelity}
     parser = study_parser(__doc__, studies)
-    parser.add_argument("--steps", type=int, default=30_000_000, help="for each run (30M)")
+    parser.add_argument("--steps", type=int, default=25_000_000, help="for each run (25M)")
     args = parser.parse_args()
     torch.set_num_threads(1)
     write_rows(f"poet_{args.study}", studies[args.study](args))

@@ -29,7 +29,7 @@ PAIRED_MAZE = f"--env-id {MAZE} --levels 128 --memory-size 32 --validate-every 0
 CONTESTS = {
     "maze": (5_000_000, 10, {"poet": "--preset pinsky", "paired": PAIRED_MAZE}),
     "walker": (
-        6_000_000,
+        4_000_000,
         1,
         {
             "poet": f"--env-kwargs '{json.dumps(MILD)}'",
@@ -77,7 +77,7 @@ def admission(args: argparse.Namespace) -> list[dict[str, Any]]:
     jobs = list(itertools.product(VALIDATORS, SEEDS))
     runs = {
         args.runs / f"watts-{name}-{seed}": f"--preset pinsky --mutations 1 --children 8 --validator {name} "
-        f"{VALIDATORS[name]} --total-steps {args.steps or 1_000_000} --seed {seed}"
+        f"{VALIDATORS[name]} --total-steps {args.steps or 600_000} --seed {seed}"
         for name, seed in jobs
     }
     train_all("poet", runs, args.jobs)
@@ -102,7 +102,7 @@ def relaxed(args: argparse.Namespace) -> list[dict[str, Any]]:
     for (number, (name, payoff)), seed in itertools.product(enumerate(PAYOFFS.items()), SEEDS):
         settings = paired.Args(env_id=MAZE, builder="relaxed", levels=32, memory_size=32, validate_every=0, seed=seed)
         settings.run_dir, settings.resume = args.runs / f"watts-relaxed-{number}-{seed}", True
-        settings.total_steps, settings.clip_regret = args.steps or 1_000_000, payoff is None
+        settings.total_steps, settings.clip_regret = args.steps or 800_000, payoff is None
         settings.workers, settings.progress = 1, False
         log = read_log(paired.train(settings, payoff), "metrics.jsonl")
         ends = {"first": log[0]["levels/valid"], "last": fmean(row["levels/valid"] for row in log[-5:])}

@@ -12,7 +12,7 @@ import pytest
 from helpers import CORRIDOR, ROOT, metrics_of
 
 import oel_envs
-from oel_envs import CppnLevel, WalkerLevel
+from oel_envs import CppnLevel, GriddlyLevel, ParameterLevel, WalkerLevel
 from oel_envs.cli import main
 
 RELEASED = ROOT / "tests/released"
@@ -22,18 +22,29 @@ FINGERPRINTS = {
     "oel/Walker-v0": [83.3002, -0.4325],
     "oel/WalkerCppn-v0": [83.8846, -0.4325],
     "oel/WalkerBuilder-v0": [89.6005, 0.7518],
+    "oel/Griddly-v0": [8074.507, 0.0],
+    "oel/GriddlyMaze-v0": [361.8779, 0.0],
+    "oel/GriddlyBuilder-v0": [5562.5739, 0.472],
+    "oel/HardInvertedDoublePendulum-v0": [24.024, 100.9792],
+    "oel/HardHalfCheetah-v0": [27.7176, -4.2531],
+    "oel/HardSwimmer-v0": [-0.5512, 0.108],
+    "oel/HardReacher-v0": [18.027, -15.1038],
+    "oel/HardAnt-v0": [18.4885, -2.9734],
+    "oel/HardHopper-v0": [-10.0837, 10.8685],
+    "oel/HardWalker2d-v0": [-96.1839, 6.851],
 }
 SUITES = {"validation": "cedd70e81f73aeb9", "test": "d51c7efa922c33e9"}
 
 
 def fingerprint(env_id):
     """Weighted sums of observations and rewards. Sums allow for a platform's last bits."""
-    env, rng = gym.make(env_id), np.random.default_rng(0)
+    env, rng = gym.make(env_id, max_episode_steps=5 if "Hard" in env_id else None), np.random.default_rng(0)
     env.reset(seed=1)
     seen, rewards = [], []
-    for _ in range(20 if isinstance(env.observation_space, gym.spaces.Box) else 300):
-        is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
-        action = rng.integers(env.action_space.n) if is_discrete else rng.uniform(-1, 1, env.action_space.shape)
+    is_continuous = isinstance(env.action_space, gym.spaces.Box)
+    for _ in range(20 if is_continuous else 300):
+        choices = getattr(env.action_space, "n", getattr(env.action_space, "nvec", None))
+        action = rng.uniform(-1, 1, env.action_space.shape) if is_continuous else rng.integers(choices)
         observation, reward, terminated, truncated, _ = env.step(action)
         seen.extend(gym.spaces.flatten(env.observation_space, observation))
         rewards.append(reward)
@@ -42,9 +53,11 @@ def fingerprint(env_id):
     return [float(np.dot(values, rng.uniform(size=len(values)))) for values in (seen, rewards)]
 
 
-# A Hard task is pinned to its dense v5 task, in test_sparse.py.
-@pytest.mark.parametrize("env_id", [name for name in gym.registry if name.startswith("oel/") and "/Hard" not in name])
-def test_each_environment_behaves_as_recorded(env_id):
+@pytest.mark.parametrize("env_id", [name for name in gym.registry if name.startswith("oel/")])
+def test_each_environment_behaves_as_recorded(env_id, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # HalfCheetah writes a log into the working folder.
+    if "Griddly" in env_id:
+        pytest.importorskip("griddly")
     assert fingerprint(env_id) == pytest.approx(FINGERPRINTS[env_id], abs=1e-3)
 
 
@@ -73,11 +86,21 @@ def test_level_files_of_version_1_open_with_their_ids_and_terrain():
     )
 
 
-@pytest.mark.parametrize("trainer", ["paired", "poet"])
-def test_runs_of_version_1_can_be_scored_reported_and_resumed(tmp_path, trainer, capsys):
-    run_dir = shutil.copytree(RELEASED / f"{trainer}-v1", tmp_path / "run")
+def test_griddly_and_parameter_levels_and_a_level_buffer_of_version_1_open():
+    grid, numbers = GriddlyLevel(rows=("wwww", "wAxw", "wwww")), ParameterLevel(values={"wind": 1.5, "links": 2})
+    assert oel_envs.load_levels(RELEASED / "more-levels-v1") == [grid, numbers, grid]
+    assert [grid.id, numbers.id] == ["17e1bd434f72fd2a", "a4a067ce3f71be21"]
+    buffer = oel_envs.curricula.LevelBuffer.load(RELEASED / "buffer-v1.json")
+    assert buffer.levels == (grid, numbers) and buffer.scores.tolist() == [0.75, 0]
+
+
+@pytest.mark.parametrize("name", ["paired", "poet", "poet-ppo", "plr", "erl"])
+def test_runs_of_version_1_can_be_scored_reported_and_resumed(tmp_path, name, capsys):
+    trainer = name.partition("-")[0]
+    run_dir = shutil.copytree(RELEASED / f"{name}-v1", tmp_path / "run")
     before = metrics_of(run_dir)
-    main(["eval", str(run_dir), "--episodes", "1", "--levels", str(run_dir / "levels.jsonl")])
+    levels = [] if trainer == "erl" else ["--levels", str(run_dir / "levels.jsonl")]
+    main(["eval", str(run_dir), "--episodes", "1", *levels])
     assert capsys.readouterr().out.splitlines()[-1].startswith("mean")
     main(["report", str(run_dir)])
     more = str(before[-1]["step"] + 1)

@@ -39,7 +39,7 @@ class Args(RunArgs):
     """Children tried in each round."""
     admitted: int = 1
     """Children admitted in each round, at most."""
-    mutations: int = 20
+    mutations: int = 16
     """A child differs from its parent by 1 to this many mutations."""
     validator: Literal["score-range", "solvability", "regret"] | None = None
     """What makes a child worth learning; by default score-range where success is a score, else solvability."""
@@ -51,7 +51,7 @@ class Args(RunArgs):
     """For regret: the best active agent must beat the worst by more than this."""
     novelty: Literal["encoding", "pata-ec"] = "encoding"
     """Compare levels by their own numbers, or by how they rank all agents."""
-    capacity: int = 4
+    capacity: int = 3
     """Active pairs. Beyond this the oldest retires."""
     transfer: Literal["none", "zero-shot", "one-shot", "promising"] = "zero-shot"
     """Try other agents on a level as they are; also after a step of learning there; or give that step only to those
@@ -59,7 +59,7 @@ class Args(RunArgs):
     transfer_every: int = 4
     """Iterations between rounds of transfer."""
     score_episodes: int = 10
-    """Episodes in a score. A level is solved when all of them succeed."""
+    """Episodes in a score. A level is solved when nine in ten of them succeed."""
     rest_when_solved: bool = True
     """Spend no more steps on a solved pair, as long as another is unsolved."""
 
@@ -78,7 +78,8 @@ class Args(RunArgs):
     weight_penalty: float = 0.1
     """The L2 term of ES. With less, the outputs saturate and the gait wastes torque."""
     action_noise: float = 0.0
-    """Noise on the actions of ES policies; with 0 they are deterministic. PPO's are always stochastic."""
+    """Noise on a policy's outputs; with 0 it is deterministic. PPO learns with noise of its own, and always samples
+    discrete actions."""
     patience: int = 100
     """In a step of ES, cut an episode short after this many steps without a new high in its return; 0 for never.
     Raise it for sparse rewards."""
@@ -96,7 +97,7 @@ class Args(RunArgs):
     """PPO's discount."""
     gae_lambda: float = 0.92
     """PPO's GAE lambda."""
-    entropy: float = 0.003
+    entropy: float = 0.004
     """PPO's entropy bonus."""
     reward_floor: float | None = -15.0
     """PPO learns as if no reward were lower, or a fall's -100 teaches the walker to stand still. Scores are true."""
@@ -166,7 +167,7 @@ PRESETS = {
         "action_noise": 0.3,
     },
 }
-NEIGHBOURS, RECENT_SCORES, ROLLOUT = 5, 5, 32
+NEIGHBOURS, RECENT_SCORES, ROLLOUT, SOLVED_SHARE = 5, 5, 32, 0.9
 WARM_UP: dict[str, Any] = {"discount": 0.97, "gae_lambda": 0.9, "reward_floor": -1, "entropy_weight": 0.003}
 SHARD = 128  # Episodes in a worker's task. It must not depend on the number of workers.
 Agent = Any  # JSON data and arrays, so that it can be saved, sent and shared as it is.
@@ -283,6 +284,7 @@ class ProximalPolicy:
     """PPO in place of ES, as in Watts. The critic and the statistics move with the policy."""
 
     def __init__(self, args: Args, task: LevelEnv, workers: Executor) -> None:
+        check_float("--action-noise", args.action_noise, 0)
         self.args, self.workers, self.spaces = args, workers, (task.observation_space, task.action_space)
         width, last_width = args.hidden_size or 64, args.hidden_size or 32
         self.layers = NetworkConfig(args.memory, width, width, last_width, 0, args.memory != "none", 0.01)
@@ -310,9 +312,15 @@ class ProximalPolicy:
         return [(state | {"age": agent.get("age", 0) + 1}, steps) for (agent, _), (state, steps) in results]
 
     def evaluate(self, jobs: Sequence[Job], seeds: Sequence[int]) -> Scores:
+        playing = {id(agent): self._for_play(agent) for agent, _ in jobs}
         tasks = [
             self.workers.submit(
-                try_networks, self.args, self.spaces, self.layers, [(a["network"], level) for a, level in part], seeds
+                try_networks,
+                self.args,
+                self.spaces,
+                self.layers,
+                [(playing[id(agent)], level) for agent, level in part],
+                seeds,
             )
             for part in shards_of(jobs, seeds)
         ]
@@ -325,7 +333,17 @@ class ProximalPolicy:
         }
 
     def network(self, agent: Agent) -> ActorCritic:
-        return self._learner(agent).network
+        network = self._learner(agent).network
+        network.load_arrays(self._for_play(agent))
+        return network
+
+    def _for_play(self, agent: Agent) -> dict[str, np.ndarray]:
+        """The agent's weights, with --action-noise in place of the noise that it explores with."""
+        spread = np.log(max(self.args.action_noise, 1e-6))
+        return {
+            name: np.full_like(array, spread) if name.endswith("log_std") else array
+            for name, array in agent["network"].items()
+        }
 
     def _learner(self, agent: Agent) -> PPO:
         config = replace(self.config, **WARM_UP) if agent.get("age", 0) < self.args.warm_up else self.config
@@ -612,7 +630,9 @@ def learn(world: World) -> None:
         for pair, (agent, steps) in zip(pairs, results, strict=True):
             pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
     scores = world.play([(pair.agent, pair.level) for pair in pairs])
-    for pair, score, is_solved in zip(pairs, scores.returns.mean(1).tolist(), scores.successes.min(1), strict=True):
+    for pair, score, is_solved in zip(
+        pairs, scores.returns.mean(1).tolist(), scores.successes.mean(1) >= SOLVED_SHARE, strict=True
+    ):
         pair.recent_scores = [*pair.recent_scores, score][-RECENT_SCORES:]
         if pair.best_score is None or score > pair.best_score:
             pair.best_score = score
