@@ -23,6 +23,7 @@ import psutil
 from oel_envs.runs.folder import read_config, read_log
 
 RESULTS = Path(__file__).parent / "results"
+FINISHED = "finished.txt"  # Spares a finished run the seconds that a trainer takes to start.
 
 
 @contextmanager
@@ -86,8 +87,11 @@ def time_training(trainer: str, cores: int, steps: int, more: str = "", warm_up:
 
 def train(trainer: str, run_dir: Path, flags: str) -> None:
     """Run a trainer to the end of its budget, going on from whatever `run_dir` holds."""
+    if (run_dir / FINISHED).exists() and (run_dir / FINISHED).read_text() == flags:
+        return
     command = [sys.executable, "-m", "oel_envs.cli", "train", trainer, *shlex.split(flags)]
     subprocess.run([*command, "--run-dir", str(run_dir), "--resume", "--no-progress"], check=True)
+    (run_dir / FINISHED).write_text(flags)
 
 
 def train_all(trainer: str, runs: Mapping[Path, str], jobs: int) -> None:

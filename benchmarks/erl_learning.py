@@ -29,7 +29,8 @@ PLOT = Path(__file__).parents[1] / "docs/pendulum.png"
 
 
 def pendulum(args: argparse.Namespace) -> list[dict[str, Any]]:
-    jobs = list(itertools.product(CONTESTS, range(FIRST_SEED, FIRST_SEED + (args.seeds or 10))))
+    counts = [args.seeds or 10] * (len(CONTESTS) - 2) + [args.slow_seeds or args.seeds or 10] * 2
+    jobs = [(contest, FIRST_SEED + n) for contest, count in zip(CONTESTS, counts, strict=True) for n in range(count)]
     runs = {
         args.runs / f"erl-{task}-{algo}-{seed}": f"--env-id {PENDULUMS[task]} --algo {algo} --target-score {SOLVED} "
         f"--total-episodes {EPISODE_LIMITS[algo]} --total-steps {args.steps or 2_000_000} --seed {seed}"
@@ -93,8 +94,14 @@ def plot() -> None:
         for algo, limit in EPISODE_LIMITS.items():
             rows = groups.get((task, algo)) or groups["hard", algo]
             solved = sorted(row["episodes"] for row in rows if row["solved"])
-            axes.step([100, *solved, limit], [*range(len(solved) + 1), len(solved)], where="post", label=algo.upper())
-        axes.set(title=f"The {task} double pendulum", xlabel="Training episodes", ylabel="Seeds solved", xscale="log")
+            shares = np.array([*range(len(solved) + 1), len(solved)]) / len(rows)
+            axes.step([300, *solved, limit], shares, where="post", label=algo.upper())
+        axes.set(
+            title=f"The {task} double pendulum",
+            xlabel="Training episodes",
+            ylabel="Share of seeds solved",
+            xscale="log",
+        )
         axes.legend()
     figure.savefig(PLOT)
 
@@ -132,6 +139,7 @@ def tables() -> list[str]:
 def main() -> None:
     parser = study_parser(__doc__, ["pendulum", "mujoco"])
     parser.add_argument("--seeds", type=int, help="10 for the pendulum, else 5")
+    parser.add_argument("--slow-seeds", type=int, help="for DDPG and the EA on the hard pendulum, which take minutes")
     parser.add_argument("--steps", type=int, help="for each run; by default the published budgets")
     parser.add_argument("--preset", default="paper", help="for mujoco: paper or laptop")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)

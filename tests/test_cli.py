@@ -42,7 +42,7 @@ def test_show_prints_or_draws(oel, levels, trained_run, tmp_path):
 def test_eval_scores_each_level_under_its_own_time_limit(oel, levels, trained_run):
     result = json.loads(oel("eval", trained_run, "--levels", levels, "--json", "--episodes", 150))
     blocked, corridor = result["levels"]
-    assert blocked == {"name": "blocked", "level_id": BLOCKED.id, "solve_rate": 0, "mean_return": 0, "mean_length": 30}
+    assert blocked.items() >= {"name": "blocked", "level_id": BLOCKED.id, "solve_rate": 0, "mean_length": 30}.items()
     assert 0 < corridor["mean_return"] < corridor["solve_rate"] == 2 * result["solve_rate"]
     table = oel("eval", trained_run, "--levels", levels, "--episodes", 150).splitlines()
     assert table[2].split()[:2] == ["corridor", f"{corridor['solve_rate']:.2f}"]

@@ -119,8 +119,15 @@ def test_no_transition_spans_two_episodes_and_time_limits_are_as_asked(timeouts,
     assert rows[:, [0, 2, 4]].tolist() == [[0, 1, 1], [0, 1, 0], [1, 2, 1], [2, 3, 1], [3, 4, 1], [4, 5, goes_on]]
 
 
-def test_a_time_limit_that_pays_out_is_terminal_and_the_papers_settings_follow_the_task(tmp_path):
-    flags = ["--preset", "paper", "--env-id", "oel/HardHopper-v0", "--timeouts", "auto", "--total-steps", "1"]
+def test_a_time_limit_that_pays_out_is_terminal():
+    args = erl.Args(env_id="oel/HardReacher-v0")
+    mlp = erl.complete_arguments(args)
+    _, rows = erl.play(args, mlp, mlp.weights[None], np.zeros(1), np.random.default_rng(0), keep=True)
+    assert rows[:, -1].tolist() == [1] * 49 + [0] and np.flatnonzero(rows[:, -2]).tolist() == [49]
+
+
+def test_the_papers_settings_follow_the_task(tmp_path):
+    flags = ["--preset", "paper", "--env-id", "oel/HardHopper-v0", "--total-steps", "1"]
     main(["train", "erl", "--run-dir", str(tmp_path), "--workers", "1", "--no-progress", *flags])
     args = json.loads((tmp_path / "config.json").read_text())["args"]
     assert [args[name] for name in ("timeouts", "elites", "episodes", "sync_every")] == ["terminal", 3, 5, 1]
@@ -193,3 +200,8 @@ def test_a_ring_saves_only_new_rows_and_goes_back_to_either_of_its_last_two_save
     (tmp_path / "replay-41-47.safetensors").unlink()
     with pytest.raises(oel_envs.InputError, match="row 41 is missing"):
         copy.load(added)
+
+
+def test_a_resumed_run_may_be_given_more_episodes(tmp_path):
+    assert train(tmp_path, *COUNTER, "--total-episodes", "10")[-1]["episodes"] == 10
+    assert train(tmp_path, "--resume", "--total-episodes", "20")[-1]["episodes"] == 20

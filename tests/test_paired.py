@@ -86,3 +86,9 @@ def test_the_builder_learns_what_it_is_paid_for(tmp_path):
     args.workers, args.validate_every, args.algo, args.builder_learning_rate = 1, 0, "minimax", 0.01
     rows = metrics_of(paired.train(args))
     assert rows[0]["levels/solvable"] > 0.6 and rows[-1]["levels/solvable"] < 0.2
+
+
+def test_the_command_that_started_a_run_resumes_it_even_if_its_steps_were_rounded(tmp_path):
+    rows = train(tmp_path, *TINY_RUN, "--steps-per-level", "3")
+    assert rows[0]["step"] == 8 * (6 + 2 * 8)
+    assert train(tmp_path, *TINY_RUN, "--steps-per-level", "3", "--resume") == rows

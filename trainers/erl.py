@@ -31,6 +31,8 @@ from oel_envs.runs.ring import Ring
 class Args(RunArgs):
     """Train an agent with ERL, or with one of its baselines."""
 
+    limits = ("target_score", "total_episodes")
+
     env_id: str = "oel/HardInvertedDoublePendulum-v0"
     """Any Gymnasium environment with bounded Box actions. `my_module:MyEnv-v0` imports the module first."""
     algo: Literal["erl", "ea", "ddpg"] = "erl"
@@ -156,6 +158,7 @@ def play(
     returns, playing, steps = np.zeros(count), np.ones(count, bool), []
     inputs, drift = np.zeros((count, size), np.float32), np.zeros((count, mlp.distribution.size), np.float32)
     with borrowed_envs(args.env_id, args.training_arguments(), count) as envs:
+        is_limit_final = delays_rewards(envs[0]) if args.timeouts == "auto" else args.timeouts == "terminal"
         for member, (env, seed) in enumerate(zip(envs, rng.integers(2**31, size=count).tolist(), strict=True)):
             mlp.features.write(env.reset(seed=seed)[0], inputs[member : member + 1])
         while len(members := playing.nonzero()[0]):
@@ -170,12 +173,16 @@ def play(
                 mlp.features.write(observation, inputs[member : member + 1])
                 returns[member] += reward
                 playing[member] = not (terminated or truncated)
-                outcomes[member] = reward, not (terminated or (truncated and args.timeouts == "terminal"))
+                outcomes[member] = reward, not (terminated or (truncated and is_limit_final))
             check_finite(args, outcomes)
             if keep:
                 steps.append(np.concatenate([before, actions, inputs, outcomes], 1)[members])
     check_finite(args, inputs)
     return returns, np.concatenate(steps) if keep else np.zeros(0)
+
+
+def delays_rewards(env: gymnasium.Env) -> bool:
+    return isinstance(env, DelayedReward) or (isinstance(env, gymnasium.Wrapper) and delays_rewards(env.env))
 
 
 def check_finite(args: Args, numbers: np.ndarray) -> None:
@@ -540,15 +547,11 @@ def complete_arguments(args: Args) -> MLP:
         raise InputError(f"--elites must be fewer than the {args.population} members, got {args.elites}")
 
     with make_env(args.env_id, **args.env_arguments()) as env:
-        actions, observations, wrappers = env.action_space, env.observation_space, [env]
+        actions, observations = env.action_space, env.observation_space
     if not (isinstance(actions, gymnasium.spaces.Box) and actions.dtype is not None and actions.dtype.kind == "f"):
         raise InputError(f"ERL needs continuous actions (a Box of floats), but {args.env_id} has {actions}")
     if not actions.is_bounded():
         raise InputError(f"ERL needs bounded actions, but those of {args.env_id} are unbounded: {actions}")
-    while isinstance(wrappers[-1], gymnasium.Wrapper):
-        wrappers.append(wrappers[-1].env)
-    if args.timeouts == "auto":
-        args.timeouts = "terminal" if any(isinstance(layer, DelayedReward) for layer in wrappers) else "bootstrap"
     return MLP(observations, actions, MLPConfig(args.actor_size, layer_norm=True))
 
 

@@ -128,6 +128,12 @@ class Args(RunArgs):
     validate_every: int = 40
     """Iterations between scores on the validation suite; 0 for never. These steps are not counted or learned from."""
 
+    @property
+    def steps_played(self) -> int:
+        """On each level: a whole number of updates."""
+        assert self.steps_per_level is not None
+        return math.ceil(self.steps_per_level / self.update_every) * self.update_every
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "walker": {
@@ -244,7 +250,6 @@ def study(
 
     In REPAIRED the built levels are only scored.
     """
-    assert args.steps_per_level is not None
     practices = []
     for levels, rate in ((built, None if args.algo == "repaired" else rate_factor), (replayed, rate_factor)):
         if levels:
@@ -255,7 +260,7 @@ def study(
                         envs,
                         levels,
                         rng,
-                        steps=args.steps_per_level,
+                        steps=args.steps_played,
                         update_every=args.update_every,
                         rate_factor=rate,
                     )
@@ -271,7 +276,7 @@ def train(args: Args, payoff: Callable[[Returns], float] | None = None) -> Path:
     payoff = payoff or ALGORITHMS[args.algo][0]
     rules = task.level_space.builder(args.builder)
     validation_levels = list(task.level_space.suite("validation").values())
-    assert args.students is not None and args.steps_per_level is not None
+    assert args.students is not None
     names = ["protagonist", "antagonist", *(f"student{number + 1}" for number in range(2, args.students))][
         : args.students
     ]
@@ -317,7 +322,7 @@ def train(args: Args, payoff: Callable[[Returns], float] | None = None) -> Path:
                             played,
                             workers.submit(study, args, agents[name], levels, replayed, rate_factor, rng_of_play),
                         )
-                        run.steps += len(played) * args.steps_per_level
+                        run.steps += len(played) * args.steps_played
                 metrics = prefixed("levels", task.level_space.summarise(levels) | {"valid": is_valid.mean()})
                 returns = []
                 for name, (played, lesson) in lessons.items():
@@ -417,8 +422,8 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
     check_int("--update-every", args.update_every, 1)
     check_int("--validate-every", args.validate_every, 0)
     check_float("--anneal-share", args.anneal_share, 0, 1)
-    steps = check_int("--steps-per-level", task.max_steps if args.steps_per_level is None else args.steps_per_level, 1)
-    args.steps_per_level = math.ceil(steps / args.update_every) * args.update_every
+    args.steps_per_level = task.max_steps if args.steps_per_level is None else args.steps_per_level
+    check_int("--steps-per-level", args.steps_per_level, 1)
 
 
 def prefixed(prefix: str, metrics: dict[str, float]) -> dict[str, float]:

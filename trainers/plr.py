@@ -112,6 +112,12 @@ class Args(RunArgs):
     validate_every: int = 40
     """Iterations between scores on the validation suite; 0 for never. These steps are not counted or learned from."""
 
+    @property
+    def steps_played(self) -> int:
+        """On each level: a whole number of updates."""
+        assert self.steps_per_level is not None
+        return math.ceil(self.steps_per_level / self.update_every) * self.update_every
+
 
 PRESETS: dict[str, dict[str, Any]] = {
     "laptop": {"env_kwargs": '{"n_walls": 70}'},
@@ -241,11 +247,10 @@ def study(
     rng: np.random.Generator,
 ) -> tuple[dict[str, Any], list[Lesson]]:
     """A worker's task: a copy of the student plays the replayed levels, and a new one for each parent."""
-    assert args.steps_per_level is not None
     student, new = student.copy(), [new_level(args, space, parent, rng) for parent in parents]
     studied, scored = (replayed + new, []) if ALGORITHMS[args.algo].learns_from_new else (replayed, new)
     lessons = [
-        play(args, student, levels, args.steps_per_level, rate, rng)
+        play(args, student, levels, args.steps_played, rate, rng)
         for levels, rate in ((studied, rate_factor), (scored, None))
         if levels
     ]
@@ -254,9 +259,8 @@ def study(
 
 def scout(args: Args, student: PPO, space: LevelSpace, count: int, rng: np.random.Generator) -> Lesson:
     """A worker's task: score fresh levels without learning."""
-    assert args.steps_per_level is not None
     levels = [new_level(args, space, None, rng) for _ in range(count)]
-    return play(args, student, levels, args.scout_steps * args.steps_per_level, None, rng)
+    return play(args, student, levels, args.scout_steps * args.steps_played, None, rng)
 
 
 def scouted_buffer(
@@ -311,7 +315,7 @@ def train(args: Args, score: Score | None = None) -> Path:
     args = settle("plr", args, PRESETS)
     task = inspect_env(args.env_id, **args.env_arguments())
     complete_arguments(args, task)
-    assert args.score is not None and args.steps_per_level is not None
+    assert args.score is not None
     algorithm, score, space = ALGORITHMS[args.algo], score or SCORES[args.score], task.level_space
     buffer = LevelBuffer(args.capacity, args.temperature, args.staleness)
     validation_levels = list(space.suite("validation").values())
@@ -332,7 +336,7 @@ def train(args: Args, score: Score | None = None) -> Path:
                 # 1. SFL replaces its buffer with the most learnable of many fresh levels.
                 if algorithm.scouts and iteration % args.scout_every == 0:
                     buffer = scouted_buffer(args, student, space, score, workers, run)
-                    run.steps += args.scouts * args.scout_steps * args.steps_per_level
+                    run.steps += args.scouts * args.scout_steps * args.steps_played
 
                 # 2. Choose what to replay and what to edit. Copies of the student play it, and are merged.
                 replayed, parents = choose(args, buffer, run.rng(CHOOSING))
@@ -343,7 +347,7 @@ def train(args: Args, score: Score | None = None) -> Path:
                 ]
                 copies, lessons = zip(*(task.result() for task in tasks), strict=True)
                 merge(student, copies, args.merge_rate)
-                run.steps += args.levels * args.steps_per_level
+                run.steps += args.levels * args.steps_played
 
                 # 3. Replayed levels get their new scores, and new ones compete for a place.
                 levels, outcomes = gathered([lesson for shard in lessons for lesson in shard])
@@ -406,8 +410,8 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
     check_int("--shards", args.shards, 1, max(replays, args.levels - replays))
     check_int("--validate-every", args.validate_every, 0)
     check_float("--merge-rate", args.merge_rate, 0)
-    steps = check_int("--steps-per-level", task.max_steps if args.steps_per_level is None else args.steps_per_level, 1)
-    args.steps_per_level = math.ceil(steps / args.update_every) * args.update_every
+    args.steps_per_level = task.max_steps if args.steps_per_level is None else args.steps_per_level
+    check_int("--steps-per-level", args.steps_per_level, 1)
 
 
 if __name__ == "__main__":

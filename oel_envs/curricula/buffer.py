@@ -112,7 +112,7 @@ class LevelBuffer:
             "levels": [level.to_dict() for level in self._levels],
             "scores": self.scores.tolist(),
             "waits": (self._draws - self._last_draws[: len(self)]).tolist(),
-            "outcomes": [outcome and list(outcome) for outcome in self._outcomes],
+            "outcomes": [outcome and list(map(float, outcome)) for outcome in self._outcomes],
         }
 
     @classmethod

@@ -31,20 +31,15 @@ class Game:
 
     def check(self, level: GriddlyLevel) -> None:
         cells, known = "".join(level.rows), {FLOOR, *self.characters.values()}
-
-        def place(index: int) -> str:
-            return f"row {index // level.width + 1}, column {index % level.width + 1}"
-
         if unknown := set(cells) - known:
             index = min(map(cells.index, unknown))
-            raise LevelError(f"{place(index)}: unknown character {cells[index]!r}; use {' '.join(sorted(known))}")
+            raise LevelError(f"{level.place(index)}: unknown character {cells[index]!r}; use {' '.join(sorted(known))}")
         avatar = self.characters[self.avatar]
         if avatar not in cells:
             raise LevelError(f"the level has no avatar ({avatar})")
         if cells.count(avatar) > 1:
-            raise LevelError(
-                f"{place(cells.rindex(avatar))}: a second avatar; the first is at {place(cells.index(avatar))}"
-            )
+            first, second = level.place(cells.index(avatar)), level.place(cells.rindex(avatar))
+            raise LevelError(f"{second}: a second avatar; the first is at {first}")
 
 
 def named_games() -> dict[str, Path]:

@@ -8,7 +8,8 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from oel_envs.errors import LevelError, check_int
-from oel_envs.levels.level import Level, hash_of
+from oel_envs.levels.grid import GridLevel
+from oel_envs.levels.level import hash_of
 from oel_envs.maze.cells import AGENTS, FLOOR, GOAL, WALL
 
 MAX_SIDE = 2048
@@ -18,7 +19,7 @@ _GOAL = re.compile("G")
 
 
 @dataclass(frozen=True, kw_only=True)
-class MazeLevel(Level):
+class MazeLevel(GridLevel):
     """A walled rectangle with one agent and one goal. It may be unsolvable.
 
     Positions are (x, y) from the top-left border cell. Error messages count rows and columns from 1.
@@ -30,20 +31,14 @@ class MazeLevel(Level):
     """The cells, border included: `#` wall, `.` floor, `G` goal, and `>v<^` the agent as it faces."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.rows, tuple | list) or set(map(type, self.rows)) - {str}:
-            raise LevelError(f"rows must be a list of strings, got {self.rows!r:.60}")
-        object.__setattr__(self, "rows", tuple(self.rows))
-        if not any(self.rows):
-            raise LevelError("the maze is empty")
+        super().__post_init__()
         widths = set(map(len, self.rows))
         check_sides(max(widths), self.height)
         if len(widths) > 1:
             self._refuse_ragged()
         cells = "".join(self.rows)
         if unknown := _UNKNOWN.search(cells):
-            raise LevelError(
-                f"{self._place(unknown.start())}: unknown character {unknown.group()!r}; use # . G > v < ^"
-            )
+            raise LevelError(f"{self.place(unknown.start())}: unknown character {unknown.group()!r}; use # . G > v < ^")
         if (self.rows[0] + self.rows[-1] + cells[:: self.width] + cells[self.width - 1 :: self.width]).strip("#"):
             self._refuse_open_border()
         self._require_one("agent (> v < ^)", _AGENT, cells)
@@ -65,12 +60,6 @@ class MazeLevel(Level):
         return level
 
     @classmethod
-    def from_cells(cls, cells: np.ndarray) -> Self:
-        """Make a maze from the bytes of its characters, indexed [y, x]."""
-        text, width = cells.astype(np.uint8, copy=False).tobytes().decode("latin-1"), cells.shape[1]
-        return cls(rows=tuple([text[start : start + width] for start in range(0, len(text), width)]))
-
-    @classmethod
     def from_walls(cls, walls: Any, *, start: tuple[int, int], goal: tuple[int, int], direction: int = 0) -> Self:
         """Make a maze from a boolean array indexed [y, x], border included."""
         cells = np.where(walls, np.uint8(WALL), np.uint8(FLOOR))
@@ -90,22 +79,6 @@ class MazeLevel(Level):
         return cls.from_walls(
             np.pad(np.zeros((size, size), bool), 1, constant_values=True), start=(1, 1), goal=(size, size)
         )
-
-    def to_text(self) -> str:
-        return "\n".join(self.rows) + "\n"
-
-    @property
-    def width(self) -> int:
-        return len(self.rows[0])
-
-    @property
-    def height(self) -> int:
-        return len(self.rows)
-
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """The bytes of the characters, read-only, indexed [y, x]."""
-        return np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(self.height, self.width)
 
     @property
     def walls(self) -> np.ndarray:
@@ -146,16 +119,13 @@ class MazeLevel(Level):
         assert match is not None
         return match.start() % self.width, match.start() // self.width
 
-    def _place(self, index: int) -> str:
-        return f"row {index // self.width + 1}, column {index % self.width + 1}"
-
     def _require_one(self, name: str, pattern: re.Pattern[str], cells: str) -> None:
         first = pattern.search(cells)
         if first is None:
             raise LevelError(f"the maze has no {name}")
         if second := pattern.search(cells, first.end()):
             raise LevelError(
-                f"{self._place(second.start())}: a second {name}; the first is at {self._place(first.start())}"
+                f"{self.place(second.start())}: a second {name}; the first is at {self.place(first.start())}"
             )
 
     def _refuse_ragged(self) -> NoReturn:
@@ -169,7 +139,7 @@ class MazeLevel(Level):
     def _refuse_open_border(self) -> NoReturn:
         gaps = self.cells != WALL
         gaps[1:-1, 1:-1] = False
-        raise LevelError(f"{self._place(int(gaps.argmax()))}: the border must be wall (#); is the maze cut off?")
+        raise LevelError(f"{self.place(int(gaps.argmax()))}: the border must be wall (#); is the maze cut off?")
 
 
 def check_sides(width: int, height: int) -> None:

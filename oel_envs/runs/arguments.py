@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import torch
 import tyro
@@ -27,6 +27,9 @@ OF_THIS_START = ("run_dir", "resume", "workers", "cluster", "device", "checkpoin
 
 @dataclass(kw_only=True)
 class RunArgs:
+    limits: ClassVar[tuple[str, ...]] = ()
+    """A trainer's own reasons to stop, which a resumed run may change."""
+
     env_id: str = "oel/Maze-v0"
     """The environment. `my_module:MyEnv-v0` imports the module first."""
     env_kwargs: str = "{}"
@@ -144,7 +147,7 @@ def _stored_arguments(trainer: str, run_dir: Path, args: RunArgs, given: frozens
     stored = {name: value for name, value in config["args"].items() if name not in OF_THIS_START}
     if unknown := stored.keys() - asked.keys():
         raise InputError(f"{run_dir / CONFIG_FILE}: this trainer has no argument {min(unknown)!r}")
-    for name in sorted(given & stored.keys() - set(_BUDGETS)):
+    for name in sorted(given & stored.keys() - {*_BUDGETS, *args.limits}):
         if asked[name] != stored[name]:
             flag = "--" + name.replace("_", "-")
             raise InputError(

@@ -39,6 +39,8 @@ class ClusterWorkers(Executor):
             raise
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if self._client.status != "running":
+            raise ConnectionError(f"the connection to the cluster at {self._address} was lost")
         # As bytes, so that Dask reads no argument as a task or a key, and a copied trainer travels by value.
         task = self._client.submit(_run, cloudpickle.dumps((function, args, kwargs)), pure=False)
         return self._waiters.submit(self._result, task)

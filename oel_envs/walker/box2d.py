@@ -25,7 +25,7 @@ class Box2DWalkers:
         self.worlds: list[Any] = [None] * count
         self._observations = np.zeros((count, 24), np.float32)
 
-    def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float]) -> None:
+    def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float] = (0, 0)) -> None:
         # Always a new world: a reused one orders its contacts by its history, and so gives other trajectories.
         self.worlds[index] = World(terrain, push, shift)
         self._observations[index] = self.worlds[index].step([0.0] * 4)[0]

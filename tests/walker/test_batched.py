@@ -100,3 +100,13 @@ def test_a_walker_does_not_depend_on_its_neighbours_and_one_that_blows_up_only_e
         assert np.isfinite(result[0]).all() and np.isfinite(result[1]).all()
         if step == 20:
             assert np.flatnonzero(result[2]).tolist() == [4, 6] and result[1][4] == -100
+
+
+@pytest.mark.parametrize("start_jitter", [0, 0.05])
+def test_the_first_footfall_and_a_jump_from_it_follow_box2d(start_jitter):
+    reference, batched = make_both(8, level=WalkerLevel(), start_jitter=start_jitter)
+    (theirs, _), (ours, _) = reference.reset(seed=0), batched.reset(seed=0)
+    assert (np.ptp(theirs[:, 14]) > 0.005) == bool(start_jitter)  # The lidar's distance to the ground.
+    jump = np.tile([1, -1, -1, 1], (8, 1))
+    errors = [ours - theirs, batched.step(jump)[0] - reference.step(jump)[0]]
+    assert np.median(np.abs(errors).max((0, 2))) < 0.01

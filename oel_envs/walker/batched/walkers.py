@@ -37,7 +37,7 @@ class BatchedWalkers:
         self._terrains: list[Terrain | None] = [None] * count
         self._any_new = False
 
-    def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float]) -> None:
+    def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float] = (0, 0)) -> None:
         """The reset's own step waits for the next call, where it shares the lanes with the other walkers."""
         state = self.state
         if terrain is not self._terrains[index]:
