@@ -71,7 +71,15 @@ def run_all(args: argparse.Namespace, variants: dict[str, str]) -> list[dict[str
 
 
 def seeds(args: argparse.Namespace) -> list[dict[str, Any]]:
-    return run_all(args, {f"seed {seed}": f"--total-steps {args.steps} --seed {seed}" for seed in SEEDS})
+    """A seed that has solved no challenging level is given as many steps again, up to --rounds times in all."""
+    rows = []
+    for seed in SEEDS:
+        for number in range(1, args.rounds + 1):
+            (row,) = run_all(args, {f"seed {seed}": f"--total-steps {number * args.steps} --seed {seed}"})
+            if any(pair["challenges"] for pair in solved(row)):
+                break
+        rows.append(row)
+    return rows
 
 
 def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
@@ -153,6 +161,7 @@ def main() -> None:
     studies = {"main": seeds, "controls": controls, "fidelity": fidelity}
     parser = study_parser(__doc__, studies)
     parser.add_argument("--steps", type=int, default=25_000_000, help="for each run (25M)")
+    parser.add_argument("--rounds", type=int, default=16, help="for main: 16 fit in two core-hours")
     args = parser.parse_args()
     torch.set_num_threads(1)
     write_rows(f"poet_{args.study}", studies[args.study](args))
