@@ -65,24 +65,32 @@ def ppo_score(task: str, steps: int, seed: int, path: Path) -> float:
 
 def mujoco(args: argparse.Namespace) -> list[dict[str, Any]]:
     rows = []
-    for task, seed in itertools.product(args.tasks, range(FIRST_SEED, FIRST_SEED + (args.seeds or 5))):
-        steps: Any = args.steps or (PAPER | PAPER_TASKS.get(task, {}))["total_steps"]
-        name, shared = f"{task}-{args.preset}-{steps}-{seed}", f"--env-id {task}-v5 --preset {args.preset}"
+    for seed in range(FIRST_SEED, FIRST_SEED + (args.seeds or 5)):
+        budgets: dict[str, Any] = {
+            task: args.steps or (PAPER | PAPER_TASKS.get(task, {}))["total_steps"] for task in args.tasks
+        }
+        names = {task: f"{task}-{args.preset}-{steps}-{seed}" for task, steps in budgets.items()}
+        jobs = list(itertools.product(args.tasks, METHODS))
         runs = {
-            args.runs / f"erl-{name}-{method}": f"{shared} {flags} --total-steps {steps} --seed {seed}"
-            for method, flags in METHODS.items()
+            args.runs / f"erl-{names[task]}-{method}": f"--env-id {task}-v5 --preset {args.preset} "
+            f"{METHODS[method]} --total-steps {budgets[task]} --seed {seed}"
+            for task, method in jobs
         }
         train_all("erl", runs, args.jobs)
-        for method, (run_dir, flags) in zip(METHODS, runs.items(), strict=True):
+        for (task, method), (run_dir, flags) in zip(jobs, runs.items(), strict=True):
             log = read_log(run_dir, "metrics.jsonl")
             score = [row["score/champion"] for row in log if "score/champion" in row][-1]
-            fates = {fate: log[-1].get(f"synced/{fate}", 0) for fate in FATES}
-            rows.append(
-                {"task": task, "budget": steps, "method": method, "score": score} | fates | record(run_dir, flags)
-            )
-        with ProcessPoolExecutor(1, get_context("spawn")) as apart:
-            score = apart.submit(ppo_score, task, steps, seed, args.runs / f"ppo-{name}.json").result()
-        rows.append({"task": task, "budget": steps, "method": "PPO", "score": score, "seed": seed})
+            result = {"task": task, "budget": budgets[task], "method": method, "score": score}
+            rows.append(result | {fate: log[-1].get(f"synced/{fate}", 0) for fate in FATES} | record(run_dir, flags))
+        with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+            peers = {
+                task: pool.submit(ppo_score, task, steps, seed, args.runs / f"ppo-{names[task]}.json")
+                for task, steps in budgets.items()
+            }
+        rows += [
+            {"task": task, "budget": budgets[task], "method": "PPO", "score": peer.result(), "seed": seed}
+            for task, peer in peers.items()
+        ]
     return rows
 
 

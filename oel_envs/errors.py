@@ -58,7 +58,9 @@ def check_float(
 ) -> float:
     """Return `value` as a float, if it is a finite number from `low` to `high`."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and low <= value <= high and abs(value) < 1e300):  # NaN fails too.
+    # NaN fails too. A float32 cannot be compared with the limit, and a huge int cannot become a float.
+    number = float(value) if is_number and not isinstance(value, numbers.Rational) else value
+    if not (is_number and low <= number <= high and abs(number) < 1e300):
         raise error(f"{name} must be a number {_range_text(low, high)}, got {value!r}")
     return float(value) + 0.0  # Turns -0.0 into 0.0, which is equal but would be written differently.
 
