@@ -99,11 +99,11 @@ def plot() -> None:
 
     figure, groups = Figure((8, 3), layout="constrained"), grouped(read_rows("erl_pendulum"), "task", "algo")
     for task, axes in zip(PENDULUMS, figure.subplots(1, 2, sharey=True), strict=True):
-        for algo, limit in EPISODE_LIMITS.items():
+        for (algo, limit), style in zip(EPISODE_LIMITS.items(), ("-", "-", ":"), strict=True):
             rows = groups.get((task, algo)) or groups["hard", algo]
             solved = sorted(row["episodes"] for row in rows if row["solved"])
             shares = np.array([*range(len(solved) + 1), len(solved)]) / len(rows)
-            axes.step([300, *solved, limit], shares, where="post", label=algo.upper())
+            axes.step([300, *solved, limit], shares, style, where="post", label=algo.upper())
         axes.set(
             title=f"The {task} double pendulum",
             xlabel="Training episodes",

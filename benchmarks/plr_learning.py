@@ -35,7 +35,7 @@ METHODS = {
     "race": {"blend": ("plr", "")},
     "algorithms": {algo: ("plr", f"--algo {algo}") for algo in plr.ALGORITHMS} | {"paired": ("paired", "")},
     "walker": {
-        "accel": ("plr", "--preset walker --algo accel"),
+        "accel": ("plr", "--preset walker --algo accel --replay-share 0.85"),
         "dr": ("plr", "--preset walker --algo dr --start random"),
     },
 }

@@ -74,7 +74,9 @@ def seeds(args: argparse.Namespace) -> list[dict[str, Any]]:
     """A seed that has solved no challenging level is given as many steps again, up to --rounds times in all."""
     rows = []
     for seed in SEEDS:
-        for number in range(1, args.rounds + 1):
+        log = read_log(args.runs / f"poet-seed {seed}", "metrics.jsonl")
+        done = log[-1]["step"] // args.steps if log else 0
+        for number in range(max(1, min(done, args.rounds)), args.rounds + 1):
             (row,) = run_all(args, {f"seed {seed}": f"--total-steps {number * args.steps} --seed {seed}"})
             if any(pair["challenges"] for pair in solved(row)):
                 break

@@ -98,14 +98,20 @@ def admission(args: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def relaxed(args: argparse.Namespace) -> list[dict[str, Any]]:
+    """Few levels and short episodes buy the builder many updates."""
     rows = []
     for (number, (name, payoff)), seed in itertools.product(enumerate(PAYOFFS.items()), SEEDS):
-        settings = paired.Args(env_id=MAZE, builder="relaxed", levels=32, memory_size=32, validate_every=0, seed=seed)
+        settings = paired.Args(env_id=MAZE, builder="relaxed", levels=16, memory_size=32, validate_every=0, seed=seed)
+        settings.env_kwargs, settings.minibatches, settings.builder_minibatches = '{"max_steps": 64}', 2, 2
         settings.run_dir, settings.resume = args.runs / f"watts-relaxed-{number}-{seed}", True
-        settings.total_steps, settings.clip_regret = args.steps or 800_000, payoff is None
+        settings.total_steps, settings.clip_regret = args.steps or 600_000, payoff is None
         settings.workers, settings.progress = 1, False
         log = read_log(paired.train(settings, payoff), "metrics.jsonl")
-        ends = {"first": log[0]["levels/valid"], "last": fmean(row["levels/valid"] for row in log[-5:])}
+        ends = {
+            f"{end} {measure}": fmean(row.get(f"levels/{measure}", 0) for row in part)
+            for end, part in (("first", log[:1]), ("last", log[-10:]))
+            for measure in ("valid", "wall")
+        }
         rows.append({"payoff": name, "updates": len(log)} | ends | record(settings.run_dir, "--builder relaxed"))
     return rows
 
@@ -136,7 +142,13 @@ def tables() -> list[str]:
         by(
             "relaxed",
             "payoff",
-            {"Valid at first": ("first", ".2f"), "Valid at the end": ("last", ".2f"), "Iterations": ("updates", ".0f")},
+            {
+                "Iterations": ("updates", ".0f"),
+                "Valid at first": ("first valid", ".2f"),
+                "At the end": ("last valid", ".2f"),
+                "Walls at first": ("first wall", ".0f"),
+                "Walls at the end": ("last wall", ".0f"),
+            },
         ),
     ]
     return list(filter(None, result))

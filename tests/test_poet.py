@@ -74,6 +74,18 @@ def test_the_loop_follows_a_history_worked_out_by_hand(tmp_path):
     assert (last["pairs/solved"], last["pairs/annecs"], last["score/newest"]) == (2, 1, -2)
 
 
+@pytest.mark.parametrize(("revive_after", "births"), [(0, [(1, None), (2, 0)]), (3, [(1, None), (2, 0), (5, 0)])])
+def test_a_population_with_no_parent_left_revives_its_solved_pairs(tmp_path, revive_after, births):
+    offers = iter([50, 60])
+    args = poet.Args(run_dir=tmp_path, env_id="slider:Slider-v0", total_steps=60, solver_steps=1, progress=False)
+    args.reproduce_every, args.children, args.capacity, args.revive_after = 1, 1, 1, revive_after
+    args.validator, args.min_score, args.max_score = "score-range", -99, -1
+    poet.train(args, solver=Aim, generate=lambda world, level: SliderLevel(target=next(offers)))
+    assert [(event["iteration"], event["parent"]) for event in events(tmp_path, "birth")] == births
+    assert [event["pair"] for event in events(tmp_path, "revival")] == [0] * bool(revive_after)
+    assert metrics_of(tmp_path)[-1]["pairs/active"] == 1
+
+
 def test_transfer_rules_differ_as_published():
     world = world_of([0, 2, 3.5])
     incumbent, level = world.pairs[1], SliderLevel(target=4)

@@ -35,6 +35,8 @@ class Args(RunArgs):
     """Iterations between rounds of reproduction; 0 for never."""
     parent_score: float = 200.0
     """The score that a pair needs to be a parent, unless it has solved its level."""
+    revive_after: int = 20
+    """After this many iterations without a birth, solved pairs come out of retirement to be parents; 0 for never."""
     children: int = 64
     """Children tried in each round."""
     admitted: int = 1
@@ -111,6 +113,7 @@ PUBLISHED = {
     "solver": "es",
     "validator": "score-range",
     "score_episodes": 5,
+    "revive_after": 0,
     "children": 8,
     "mutations": 1,
     "min_score": 25.0,
@@ -388,6 +391,8 @@ class Pair:
     steps: int = 0
     """Environment steps spent on learning this level."""
     solver_steps: int = 0
+    born: int = 0
+    """The iteration."""
 
 
 @dataclass
@@ -561,8 +566,10 @@ CHOICES: dict[str, dict[str, Any]] = {
 
 
 def reproduce(world: World, modules: Modules) -> None:
-    args, parents = world.args, modules.select_parents(world)
-    if not parents:
+    args = world.args
+    if 0 < args.revive_after <= world.run.iteration - world.pairs[-1].born:
+        revive(world)
+    if not (parents := modules.select_parents(world)):
         return
 
     def reject(parent: Pair, level: Level, reason: str) -> None:
@@ -614,7 +621,16 @@ def reproduce(world: World, modules: Modules) -> None:
         world.run.record("retirement", pair=retiree.number, steps=retiree.steps)
 
 
+def revive(world: World) -> None:
+    """A small population can fill up with levels that nobody can solve, and would then never have a parent again."""
+    for pair in world.pairs:
+        if pair.is_solved and not pair.is_active:
+            pair.is_active = True
+            world.run.record("revival", pair=pair.number)
+
+
 def admit(world: World, pair: Pair, parent: Pair | None, source: Pair | None) -> None:
+    pair.born = world.run.iteration
     world.pairs.append(pair)
     origin = {"parent": parent and parent.number, "source": source and source.number}
     world.run.record(
@@ -713,7 +729,7 @@ def check_arguments(args: Args) -> None:
     for name in ("solver_steps", "hidden_size", "ppo_rollouts", "ppo_envs"):
         if getattr(args, name) is not None:
             check_int(*args.flag(name), 1)
-    for name in ("reproduce_every", "patience", "warm_up"):
+    for name in ("reproduce_every", "revive_after", "patience", "warm_up"):
         check_int(*args.flag(name), 0)
     for name in ("learning_rate", "weight_penalty"):
         check_float(*args.flag(name), 0)

@@ -94,7 +94,7 @@ def _figure(birth: dict[str, Any], events: list[dict[str, Any]], depth: int) -> 
     notes += [
         f"{event['event']} at iteration {event['iteration']}"
         for event in events
-        if event["event"] in ("birth", "solved", "retirement")
+        if event["event"] in ("birth", "solved", "retirement", "revival")
     ]
     if sources := [str(event["source"]) for event in events if event["event"] == "transfer"]:
         notes.append(f"agents from {', '.join(sources)}")
