@@ -62,6 +62,9 @@ class GriddlyEnv(LevelEnv[GriddlyLevel]):
         self._board = self._board or self.new_board()
         self._board.start(level, int(self.np_random.integers(2**32)))
         self._is_under_way = True
+        height, width, _ = self._board.view().shape
+        self._padded = np.zeros(self._shape, np.uint8)
+        self._window = None if (height, width) == self._shape[:2] else self._padded[:height, :width].T
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -128,9 +131,7 @@ class GriddlyEnv(LevelEnv[GriddlyLevel]):
         return observation, reward, True, won
 
     def _observe(self) -> np.ndarray:
-        view = np.array(self._board.player.observe()).T
-        if view.shape == self._shape:
-            return view
-        padded = np.zeros(self._shape, np.uint8)
-        padded[: len(view), : view.shape[1]] = view
-        return padded
+        if self._window is None:
+            return np.array(self._board.player.observe()).T
+        self._window[...] = self._board.player.observe()
+        return self._padded.copy()
