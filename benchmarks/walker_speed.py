@@ -1,18 +1,33 @@
 """Steps per second of the walker and of ES training, per core, beside EnvPool's BipedalWalkerHardcore.
 
-With the argument `memory`, it looks for a leak in the Box2D environment instead.
+With the argument `memory`, it looks for a leak in the Box2D environment instead; with `episodes`, it counts POET's
+episodes per core-hour.
 """
 
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 import psutil
-from common import batched, column, measures, on_cores, read_rows, steps_per_second, time_training, versions, write_rows
+from common import (
+    batched,
+    column,
+    measures,
+    on_cores,
+    read_rows,
+    steps_per_second,
+    time_training,
+    train,
+    versions,
+    write_rows,
+)
 
 from oel_envs import WalkerLevel
+from oel_envs.runs.folder import read_config, read_log
 
 BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 2, 4_000_000, 10_000
 ES = "--solver es"
@@ -27,6 +42,17 @@ def memory_growth() -> float:
             env.reset()
         sizes.append(psutil.Process().memory_info().rss)
     return (sizes[1] - sizes[0]) / 1e6
+
+
+def episodes_per_core_hour(flags: str) -> float:
+    """Only the episodes that ES learns from are counted, but all of the time."""
+    with tempfile.TemporaryDirectory() as run_dir:
+        train("poet", Path(run_dir), f"{flags} --total-steps {TRAINING_STEPS} --workers 1")
+        last, population = (
+            read_log(Path(run_dir), "metrics.jsonl")[-1],
+            read_config(Path(run_dir))["args"]["population"],
+        )
+    return 3600 * last["solver_steps"] * population / last["seconds"]
 
 
 def measure(number: int) -> dict[str, Any]:
@@ -59,6 +85,10 @@ def tables() -> list[str]:
         ("ES training on two cores against one", of("two_cores") / of("one_core"), ".2f"),
         ("Peak memory of ES training on two cores, MB", of("peak_mb"), ",.0f"),
         (f"Memory gained over {RESETS:,} resets on Box2D, MB", column(read_rows("walker_memory"), "gained_mb"), ".1f"),
+        *(
+            (f"POET's episodes per core-hour with `{row['flags']}`", column([row], "episodes"), ",.0f")
+            for row in read_rows("walker_episodes")
+        ),
     ]
     return [measures(*lines)]
 
@@ -66,6 +96,9 @@ def tables() -> list[str]:
 if __name__ == "__main__":
     if sys.argv[1:] == ["memory"]:
         write_rows("walker_memory", [{"resets": RESETS, "gained_mb": round(memory_growth(), 1)}])
+    elif sys.argv[1:] == ["episodes"]:
+        rates = {flags: round(episodes_per_core_hour(flags), -3) for flags in (ES, "--preset paper")}
+        write_rows("walker_episodes", [{"flags": flags, "episodes": rate} for flags, rate in rates.items()])
     else:
         write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
     print(*tables())
