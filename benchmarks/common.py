@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 import psutil
 
@@ -57,6 +58,16 @@ def steps_per_second(play: Callable[[], int], seconds: float) -> float:
     while (elapsed := time.process_time() - start) < seconds:
         steps += play()
     return steps / elapsed
+
+
+def memory_growth(env_id: str, warm_up: int, resets: int) -> float:
+    """MB gained over many resets on new levels, once `warm_up` resets have filled the caches."""
+    env, sizes = gymnasium.make(env_id), []
+    for count in (warm_up, resets):
+        for _ in range(count):
+            env.reset()
+        sizes.append(psutil.Process().memory_info().rss)
+    return (sizes[1] - sizes[0]) / 1e6
 
 
 def time_training(trainer: str, cores: int, steps: int, more: str = "", warm_up: int = 1) -> tuple[float, list[float]]:

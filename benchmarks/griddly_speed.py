@@ -7,8 +7,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import psutil
-from common import column, measures, on_cores, read_rows, steps_per_second, versions, write_rows
+from common import column, measures, memory_growth, on_cores, read_rows, steps_per_second, versions, write_rows
 from oel_trainers import poet
 
 from oel_envs.griddly.board import Board
@@ -46,15 +45,6 @@ def ratio(game: str, seed: int) -> tuple[float, float]:
     assert ours() == raw()
     speeds = [(steps_per_second(ours, 0.1), steps_per_second(raw, 0.1)) for _ in range(5)]
     return tuple(np.mean(speeds, 0))
-
-
-def memory_growth() -> float:
-    env, sizes = gymnasium.make("oel/Griddly-v0"), []
-    for changes in (2000, CHANGES):
-        for _ in range(changes):
-            env.reset()
-        sizes.append(psutil.Process().memory_info().rss)
-    return (sizes[1] - sizes[0]) / 1e6
 
 
 def loops_per_cpu_hour() -> float:
@@ -101,5 +91,13 @@ def measure(seed: int) -> dict[str, Any]:
 if __name__ == "__main__":
     with on_cores(1):
         write_rows("griddly_speed", map(measure, range(ROUNDS)))
-        write_rows("griddly_once", [{"gained_mb": round(memory_growth(), 1), "loops": round(loops_per_cpu_hour())}])
+        write_rows(
+            "griddly_once",
+            [
+                {
+                    "gained_mb": round(memory_growth("oel/Griddly-v0", 2000, CHANGES), 1),
+                    "loops": round(loops_per_cpu_hour()),
+                }
+            ],
+        )
     print(*tables())

@@ -12,11 +12,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import psutil
 from common import (
     batched,
     column,
     measures,
+    memory_growth,
     on_cores,
     read_rows,
     steps_per_second,
@@ -32,16 +32,6 @@ from oel_envs.runs.folder import read_config, read_log
 BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 2, 4_000_000, 10_000
 ES = "--solver es"
 HARDCORE = WalkerLevel(roughness=1, pit_gap=(2, 3), stump_height=(1, 2), stair_height=(1, 1), stair_steps=4)
-
-
-def memory_growth() -> float:
-    """MB gained by the Box2D environment over many resets on new levels, once its caches are full."""
-    env, sizes = gymnasium.make("oel/Walker-v0"), []
-    for resets in (1000, RESETS):
-        for _ in range(resets):
-            env.reset()
-        sizes.append(psutil.Process().memory_info().rss)
-    return (sizes[1] - sizes[0]) / 1e6
 
 
 def episodes_per_core_hour(flags: str) -> float:
@@ -95,7 +85,9 @@ def tables() -> list[str]:
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["memory"]:
-        write_rows("walker_memory", [{"resets": RESETS, "gained_mb": round(memory_growth(), 1)}])
+        write_rows(
+            "walker_memory", [{"resets": RESETS, "gained_mb": round(memory_growth("oel/Walker-v0", 1000, RESETS), 1)}]
+        )
     elif sys.argv[1:] == ["episodes"]:
         rates = {flags: round(episodes_per_core_hour(flags), -3) for flags in (ES, "--preset paper")}
         write_rows("walker_episodes", [{"flags": flags, "episodes": rate} for flags, rate in rates.items()])
