@@ -10,6 +10,7 @@ from torch.nn import functional
 
 import oel_envs
 from oel_envs.agents import MLP, MLPConfig
+from oel_envs.agents.dense import CompiledLayer, Layer
 from oel_envs.cli import main
 from oel_envs.runs.ring import Ring
 
@@ -34,7 +35,9 @@ def plain(weights, network):
     return [function(layer, *own) for layer, own in zip(network.layers, erl.parts(weights, shapes), strict=True)]
 
 
-def test_an_update_equals_ddpg_by_autograd():
+@pytest.mark.parametrize("layer_type", [CompiledLayer, Layer])
+def test_an_update_equals_ddpg_by_autograd(monkeypatch, layer_type):
+    monkeypatch.setattr(erl, "CompiledLayer", layer_type)  # The plain one serves the other devices.
     args, rng = erl.Args(critic_branch_size=4, critic_size=5, discount=0.9, tau=0.3), np.random.default_rng(0)
     learner = erl.Learner(args, ACTOR, rng)
     actor, (critic,) = learner.actor, learner.critics
@@ -63,6 +66,15 @@ def test_an_update_equals_ddpg_by_autograd():
         torch.testing.assert_close(network.target, target, atol=1e-4, rtol=1e-3)
     in_the_population = ACTOR.outputs(np.tile(learner.actor_weights(), (16, 1)), seen.numpy().copy(), np.ones(16, bool))
     np.testing.assert_allclose(in_the_population, erl.act(actor.layers, seen), atol=1e-3)
+
+
+@pytest.mark.parametrize("layer", range(7))
+def test_no_activation_hides_a_nan_weight(layer):
+    rng = np.random.default_rng(0)
+    learner = erl.Learner(erl.Args(critic_branch_size=4, critic_size=5), ACTOR, rng)
+    [*learner.actor.layers, *learner.critics[0].layers][layer].matrix[0, 0] = np.nan
+    with pytest.raises(oel_envs.InputError, match="gradient is NaN"):
+        learner.update(torch.ones(16, 10), 1, rng)
 
 
 @pytest.mark.parametrize("elites", [1, 3, 9])

@@ -19,7 +19,7 @@ from torch.optim.adam import adam
 
 from oel_envs import DelayedReward
 from oel_envs.agents import MLP, MLPConfig
-from oel_envs.agents.mlp import NORM_EPSILON
+from oel_envs.agents.dense import CompiledLayer, Layer
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels import make_env
 from oel_envs.runs import Run, RunArgs, open_workers, run_script, settle
@@ -280,43 +280,6 @@ def mutate(args: Args, weights: np.ndarray, shapes: Shapes, rng: np.random.Gener
 # ---- DDPG. Gradients are written out: at these sizes autograd costs more than the arithmetic. ----
 
 
-class Layer:
-    """Linear, then any layer norm, then the activation."""
-
-    def __init__(self, weights: list[Tensor], gradients: list[Tensor], activation: str) -> None:
-        (self.biases, self.matrix, *self.norm), self.gradients, self.activation = weights, gradients, activation
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        self.inputs = inputs
-        outputs = self.sums = torch.addmm(self.biases, inputs, self.matrix)
-        if self.norm:
-            gains, shifts = self.norm
-            outputs, *self.moments = torch.native_layer_norm(outputs, gains.shape, gains, shifts, NORM_EPSILON)
-        if self.activation == "tanh":
-            outputs.add_(outputs).sigmoid_().mul_(2).sub_(1)  # Several times faster than torch's tanh.
-        elif self.activation == "elu":
-            outputs = torch.maximum(outputs, outputs.clamp(-20, 0).exp_().sub_(1))  # The same for its ELU.
-        self.outputs = outputs
-        return outputs
-
-    def backward(self, slopes: Tensor, learn: bool = True) -> Tensor:
-        """From the slopes at the last call's outputs to those at its sums. With `learn`, fill the gradients."""
-        if self.activation == "tanh":
-            slopes = torch.ops.aten.tanh_backward.default(slopes, self.outputs)
-        elif self.activation == "elu":
-            slopes = torch.addcmul(slopes, slopes, self.outputs.clamp(max=0))
-        if self.norm:
-            slopes, *of_norm = torch.ops.aten.native_layer_norm_backward.default(
-                slopes, self.sums, self.biases.shape, *self.moments, *self.norm, [True, learn, learn]
-            )
-            for gradient, value in zip(self.gradients[2:], of_norm if learn else (), strict=False):
-                gradient.copy_(value)
-        if learn:
-            torch.sum(slopes, 0, out=self.gradients[0])
-            torch.mm(self.inputs.T, slopes, out=self.gradients[1])
-        return slopes
-
-
 class Network:
     """Layers over one flat vector, with their target twins and Adam's moments."""
 
@@ -324,8 +287,9 @@ class Network:
         self.weights = torch.tensor(fresh_weights(shapes, rng, last_scale=0.1), device=device)
         self.target, self.updates = self.weights.clone(), self.weights.new_zeros(())
         self.gradient, self.mean, self.square = (torch.zeros_like(self.weights) for _ in range(3))
+        layer_type = CompiledLayer if self.weights.is_cpu else Layer
         self.layers, self.target_layers = (
-            list(map(Layer, parts(weights, shapes), parts(self.gradient, shapes), activations))
+            list(map(layer_type, parts(weights, shapes), parts(self.gradient, shapes), activations))
             for weights in (self.weights, self.target)
         )
         self.saved = {name: getattr(self, name) for name in ("weights", "target", "mean", "square", "updates")}
@@ -390,9 +354,9 @@ class Learner:
         for critic in self.critics:
             of_observation, of_action, hidden, last = critic.layers
             slopes = (value(critic.layers, observations, actions) - targets).mul_(2 / len(batch))
-            slopes = hidden.backward(last.backward(slopes) * last.matrix.T) @ hidden.matrix.T
-            for branch, part in zip((of_observation, of_action), slopes.chunk(2, 1), strict=True):
-                branch.backward(part)
+            slopes = hidden.backward(last.backward(slopes) * last.matrix.T)
+            for branch, part in zip((of_observation, of_action), hidden.matrix.chunk(2), strict=True):
+                branch.backward(slopes @ part.T)
             critic.descend(args.critic_learning_rate)
         if self.is_td3 and int(self.critics[0].updates) % 2:
             return
