@@ -1,11 +1,11 @@
-"""What `plr.py` learns in a given time on two cores.
+"""What `plr.py` learns in a given time.
 
 race:       the default, scored on the eight mazes, on 101x101 perfect mazes and on loop mazes.
 algorithms: every algorithm, and PAIRED, at equal time.
 walker:     ACCEL and domain randomisation on the batched kernel, scored on Gymnasium's own BipedalWalkers.
 replay:     the share of an iteration that the level buffer takes.
 
-Rows for other values of --minutes are kept.
+Rows for other values of --minutes or --cores are kept.
 """
 
 import argparse
@@ -17,7 +17,19 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import column, grouped, on_cores, read_rows, record, spread, study_parser, table, train, write_rows
+from common import (
+    column,
+    grouped,
+    on_cores,
+    read_rows,
+    record,
+    spread,
+    study_parser,
+    table,
+    train,
+    train_all,
+    write_rows,
+)
 from oel_trainers import plr
 
 import oel_envs
@@ -63,16 +75,26 @@ def walker_return(run: SavedRun, env_id: str) -> float:
 
 
 def timed(args: argparse.Namespace) -> list[dict[str, Any]]:
-    rows = [row for row in read_rows(f"plr_{args.study}") if row["minutes"] != args.minutes]
+    budget = {"minutes": args.minutes, "cores": args.cores}
+    rows = [row for row in read_rows(f"plr_{args.study}") if not budget.items() <= row.items()]
+    domain, runs = "walker" if args.study == "walker" else "maze", {}
     for (method, (trainer, own)), seed in itertools.product(
         METHODS[args.study].items(), range(FIRST_SEED, FIRST_SEED + args.seeds)
     ):
-        run_dir = args.runs / f"plr-{'walker' if args.study == 'walker' else 'maze'}-{method}-{args.minutes:g}-{seed}"
-        with on_cores(2):
-            train(trainer, run_dir, flags := f"{own} --minutes {args.minutes:g} --seed {seed}".strip())
+        run_dir = args.runs / f"plr-{domain}-{method}-{args.minutes:g}x{args.cores}-{seed}"
+        if domain == "walker":  # Its copies of the student are only averaged, so one core gains nothing from two.
+            own += f" --shards {args.cores}"
+        runs[run_dir] = method, trainer, f"{own} --minutes {args.minutes:g} --seed {seed}".strip()
+    if args.cores == 1:
+        for name in ("plr", "paired"):
+            train_all(name, {path: flags for path, (_, trainer, flags) in runs.items() if trainer == name}, args.jobs)
+    for run_dir, (method, trainer, flags) in runs.items():
+        if args.cores == 2:
+            with on_cores(2):
+                train(trainer, run_dir, flags)
         result = scores(args.study, SavedRun(run_dir), args.held_out)
-        rows.append({"method": method, "minutes": args.minutes} | result | record(run_dir, flags))
-    return sorted(rows, key=lambda row: row["minutes"])
+        rows.append({"method": method} | budget | result | record(run_dir, flags))
+    return sorted(rows, key=lambda row: (row["minutes"], row["cores"]))
 
 
 def replay(args: argparse.Namespace) -> list[dict[str, Any]]:
@@ -123,12 +145,12 @@ def tables() -> list[str]:
     }
     result = []
     for study, (header, cells) in layouts.items():
-        groups = grouped(read_rows(f"plr_{study}"), "method", "minutes").items()
+        groups = grouped(read_rows(f"plr_{study}"), "method", "minutes", "cores").items()
         lines = [
-            [method, f"{minutes:g}", len(rows), f"{column(rows, 'step').mean() / 1e6:.0f}M", *cells(rows)]
-            for (method, minutes), rows in groups
+            [method, f"{minutes:g}", cores, len(rows), f"{column(rows, 'step').mean() / 1e6:.0f}M", *cells(rows)]
+            for (method, minutes, cores), rows in groups
         ]
-        result += [table(["Method", "Minutes", "Seeds", "Steps", *header], lines)] * bool(lines)
+        result += [table(["Method", "Minutes", "Cores", "Seeds", "Steps", *header], lines)] * bool(lines)
     lines = [
         [f"{capacity:,}", across(rows, "share", ".1%")]
         for (capacity,), rows in grouped(read_rows("plr_replay"), "capacity").items()
@@ -139,6 +161,7 @@ def tables() -> list[str]:
 def main() -> None:
     parser = study_parser(__doc__, [*METHODS, "replay"])
     parser.add_argument("--minutes", type=float, default=5, help="for each run (5)")
+    parser.add_argument("--cores", type=int, choices=[1, 2], default=2, help="for each run (2)")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--held-out", type=Path, help="a folder with the eight published mazes")
     args = parser.parse_args()
