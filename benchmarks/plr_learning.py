@@ -1,11 +1,11 @@
 """What `plr.py` learns in a given time.
 
-race:       the default, scored on the eight mazes, on 101x101 perfect mazes and on loop mazes.
-algorithms: every algorithm, and PAIRED, at equal time.
+race:       the default, and the same without a trail, scored on the eight mazes, perfect mazes and loop mazes.
+algorithms: every algorithm, and PAIRED, at equal time and without a trail.
 walker:     ACCEL and domain randomisation on the batched kernel, scored on Gymnasium's own BipedalWalkers.
 replay:     the share of an iteration that the level buffer takes.
 
-Rows for other values of --minutes or --cores are kept.
+Rows of other methods, seeds, --minutes or --cores are kept.
 """
 
 import argparse
@@ -44,8 +44,8 @@ FIRST_SEED, EPISODES = 101, 100  # No seed from there on was used in tuning.
 MAZE_SEEDS = range(900_000, 900_100)  # Nor was any of these.
 WALKERS = ("BipedalWalker-v3", "BipedalWalkerHardcore-v3")
 METHODS = {
-    "race": {"blend": ("plr", "")},
-    "algorithms": {algo: ("plr", f"--algo {algo}") for algo in plr.ALGORITHMS} | {"paired": ("paired", "")},
+    "race": {"default": ("plr", ""), "no-trail": ("plr", "--no-trail")},
+    "algorithms": {algo: ("plr", f"--no-trail --algo {algo}") for algo in plr.ALGORITHMS} | {"paired": ("paired", "")},
     "walker": {
         "accel": ("plr", "--preset walker --algo accel --replay-share 0.85"),
         "dr": ("plr", "--preset walker --algo dr --start random"),
@@ -74,27 +74,31 @@ def walker_return(run: SavedRun, env_id: str) -> float:
     return float(evaluate(run.policy, env_id, [None], episodes=EPISODES // 2).returns.mean())
 
 
-def timed(args: argparse.Namespace) -> list[dict[str, Any]]:
-    budget = {"minutes": args.minutes, "cores": args.cores}
-    rows = [row for row in read_rows(f"plr_{args.study}") if not budget.items() <= row.items()]
-    domain, runs = "walker" if args.study == "walker" else "maze", {}
-    for (method, (trainer, own)), seed in itertools.product(
-        METHODS[args.study].items(), range(FIRST_SEED, FIRST_SEED + args.seeds)
-    ):
-        run_dir = args.runs / f"plr-{domain}-{method}-{args.minutes:g}x{args.cores}-{seed}"
-        if domain == "walker":  # Its copies of the student are only averaged, so one core gains nothing from two.
+def timed(args: argparse.Namespace) -> None:
+    """Each row is stored as soon as its run ends."""
+    name, methods, runs = f"plr_{args.study}", METHODS[args.study], []
+    for method, seed in itertools.product(args.methods or methods, range(FIRST_SEED, FIRST_SEED + args.seeds)):
+        trainer, own = methods[method]
+        if args.study == "walker":  # Its copies of the student are only averaged, so one core gains nothing from two.
             own += f" --shards {args.cores}"
-        runs[run_dir] = method, trainer, f"{own} --minutes {args.minutes:g} --seed {seed}".strip()
-    if args.cores == 1:
-        for name in ("plr", "paired"):
-            train_all(name, {path: flags for path, (_, trainer, flags) in runs.items() if trainer == name}, args.jobs)
-    for run_dir, (method, trainer, flags) in runs.items():
-        if args.cores == 2:
+        run_dir = args.runs / f"plr-{args.study}-{method}-{args.minutes:g}x{args.cores}-{seed}"
+        runs.append((method, trainer, run_dir, f"{own} --minutes {args.minutes:g} --seed {seed}".strip()))
+
+    def key(row: dict[str, Any]) -> tuple[Any, ...]:
+        return list(methods).index(row["method"]), row["minutes"], row["cores"], row["seed"]
+
+    at_once = args.jobs if args.cores == 1 else 1
+    for group in (runs[start : start + at_once] for start in range(0, len(runs), at_once)):
+        if args.cores == 1:
+            for script in ("plr", "paired"):
+                train_all(script, {path: flags for _, trainer, path, flags in group if trainer == script}, at_once)
+        else:
             with on_cores(2):
-                train(trainer, run_dir, flags)
-        result = scores(args.study, SavedRun(run_dir), args.held_out)
-        rows.append({"method": method} | budget | result | record(run_dir, flags))
-    return sorted(rows, key=lambda row: (row["minutes"], row["cores"]))
+                train(*group[0][1:])
+        for method, _, run_dir, flags in group:
+            row = {"method": method, "minutes": args.minutes, "cores": args.cores}
+            row |= scores(args.study, SavedRun(run_dir), args.held_out) | record(run_dir, flags)
+            write_rows(name, sorted([row, *(old for old in read_rows(name) if key(old) != key(row))], key=key))
 
 
 def replay(args: argparse.Namespace) -> list[dict[str, Any]]:
@@ -164,9 +168,15 @@ def main() -> None:
     parser.add_argument("--cores", type=int, choices=[1, 2], default=2, help="for each run (2)")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--held-out", type=Path, help="a folder with the eight published mazes")
+    parser.add_argument("--methods", nargs="+", default=[], help="some of the study's methods (all)")
     args = parser.parse_args()
+    if unknown := set(args.methods) - set(METHODS.get(args.study, ())):
+        parser.error(f"the study {args.study} has no method {min(unknown)}")
     torch.set_num_threads(1)
-    write_rows(f"plr_{args.study}", replay(args) if args.study == "replay" else timed(args))
+    if args.study == "replay":
+        write_rows("plr_replay", replay(args))
+    else:
+        timed(args)
     print(*tables(), sep="\n\n")
 
 

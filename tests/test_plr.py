@@ -102,6 +102,22 @@ def test_a_score_of_ones_own_is_used_and_a_nan_is_refused(tmp_path):
         plr.train(args, score=lambda outcome: float("nan"))
 
 
+@pytest.mark.parametrize(
+    ("flags", "trail", "entropy"),
+    [
+        ([], True, 0.003),
+        (["--no-trail"], False, 0.03),
+        (["--entropy", "0.5"], True, 0.5),
+        (["--preset", "paper"], False, 0),
+        (["--env-id", "oel/Walker-v0", "--env-kwargs", '{"max_steps": 8}'], False, 0.03),
+    ],
+)
+def test_the_trail_is_on_where_it_fits_and_sets_the_entropy_bonus(tmp_path, flags, trail, entropy):
+    train(tmp_path, "--total-steps", "1", *flags)
+    assert oel_envs.load_policy(tmp_path).network.config.trail == trail
+    assert json.loads((tmp_path / "config.json").read_text())["args"]["entropy"] == entropy
+
+
 def test_the_default_mazes_do_not_follow_another_environment(tmp_path):
     main(["train", "plr", "--run-dir", str(tmp_path), "--env-id", "slider:Slider-v0", "--total-steps", "1", *TINY_PLR])
     assert json.loads((tmp_path / "config.json").read_text())["args"]["env_kwargs"] == {}
@@ -113,6 +129,7 @@ def test_the_default_mazes_do_not_follow_another_environment(tmp_path):
         ("--replay-share 1.5", "--replay-share"),
         ("--env-id CartPole-v1", "not a LevelEnv"),
         ("--algo accel --replay-share 0", "replayed"),
+        ("--env-id oel/Walker-v0 --trail", "a trail needs"),
     ],
 )
 def test_bad_flags_are_named_before_anything_is_written(tmp_path, capsys, flags, cause):

@@ -105,6 +105,8 @@ class Args(RunArgs):
     """Filters of the students' 3x3 convolution; 0 for none."""
     sees_last_action: bool = True
     """Give the students their previous action as an input."""
+    trail: bool = False
+    """On the maze: the students also read a record of the cells that they have entered, kept by dead reckoning."""
 
     builder_learning_rate: float = 0.01
     """The builder's step size."""
@@ -370,6 +372,7 @@ def make_agents(args: Args, task: LevelEnv, rules: Builder, student_names: list[
         conv_filters=args.conv_filters,
         sees_last_action=args.sees_last_action,
         least_variance=0.01,
+        trail=args.trail,
     )
     learning = replace(
         shared,

@@ -11,7 +11,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,15 @@ from oel_envs.agents import PPO, ActorCritic, NetworkConfig, Policy, PPOConfig, 
 from oel_envs.curricula import SCORES, LevelBuffer, Score
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels import inspect_env
+from oel_envs.maze.trail import Trail
 from oel_envs.runs import Run, RunArgs, evaluate, open_workers, run_script, settle
 
 
 @dataclass(kw_only=True)
 class Args(RunArgs):
     """Train one robust agent under a curriculum of replayed levels."""
+
+    when_not_stored: ClassVar[dict[str, Any]] = {"trail": False}
 
     preset: str = "laptop"
     """`laptop`; `walker`, tuned for the walkers; or `paper`, as published for mazes. Other flags override it."""
@@ -84,8 +87,8 @@ class Args(RunArgs):
     """The discount."""
     gae_lambda: float = 0.97
     """GAE's lambda."""
-    entropy: float = 0.03
-    """The entropy bonus."""
+    entropy: float | None = None
+    """The entropy bonus; by default 0.003 with a trail, and 0.03 without, when only chance breaks a loop."""
     reward_floor: float | None = None
     """Learn as if no reward were lower. Logged returns are the true ones."""
     epochs: int = 1
@@ -108,6 +111,8 @@ class Args(RunArgs):
     """Filters of a 3x3 convolution; 0 for none."""
     sees_last_action: bool = True
     """Give the student its previous action as an input."""
+    trail: bool = True
+    """On the maze: the student also reads a record of the cells that it has entered, kept by dead reckoning."""
 
     validate_every: int = 40
     """Iterations between scores on the validation suite; 0 for never. These steps are not counted or learned from."""
@@ -177,6 +182,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "encoder_size": 0,
         "conv_filters": 16,
         "sees_last_action": False,
+        "trail": False,
     },
 }
 
@@ -369,9 +375,9 @@ def train(args: Args, score: Score | None = None) -> Path:
 
 
 def make_student(args: Args, task: LevelEnv) -> PPO:
-    layers = NetworkConfig(
-        args.memory, args.memory_size, args.encoder_size, args.head_size, args.conv_filters, args.sees_last_action, 0.01
-    )
+    assert args.entropy is not None
+    sizes = args.memory_size, args.encoder_size, args.head_size, args.conv_filters
+    layers = NetworkConfig(args.memory, *sizes, args.sees_last_action, least_variance=0.01, trail=args.trail)
     learning = PPOConfig(
         learning_rate=args.learning_rate,
         optimiser=args.optimiser,
@@ -411,6 +417,10 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
     check_int("--shards", args.shards, 1, max(replays, args.levels - replays))
     check_int("--validate-every", args.validate_every, 0)
     check_float("--merge-rate", args.merge_rate, 0)
+    if "trail" not in (args.given or ()):  # Asked for by name, it is an error on another environment.
+        args.trail &= Trail.fits(task.observation_space, task.action_space)
+    if args.entropy is None:
+        args.entropy = 0.003 if args.trail else 0.03
     args.steps_per_level = task.max_steps if args.steps_per_level is None else args.steps_per_level
     check_int("--steps-per-level", args.steps_per_level, 1)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from oel_envs.agents.network import ActorCritic
 from oel_envs.errors import InputError
+from oel_envs.maze.trail import Trail
 
 
 class Rollout:
@@ -37,7 +38,8 @@ class Actor:
     def __init__(self, network: ActorCritic, count: int, rng: np.random.Generator) -> None:
         self.network, self.rng = network, rng
         self._state = torch.zeros(count, network.memory.state_size, device=network.device)
-        self._last_actions = np.zeros((count, network.input_size - network.features.size), np.float32)
+        self._last_actions = np.zeros((count, network.input_size - network.trail_columns.stop), np.float32)
+        self._trail = Trail(count) if network.config.trail else None
         self._first = np.ones(count, bool)
 
     def act(self, observations: Any, rollout: Rollout | None = None) -> np.ndarray:
@@ -59,6 +61,8 @@ class Actor:
         self._state, self._first[:] = state, False
         if self.network.config.sees_last_action:
             self._last_actions = distribution.as_features(actions)
+        if self._trail is not None:
+            self._trail.follow(observations, actions)
         return distribution.for_env(actions)
 
     def values(self, observations: Any) -> np.ndarray:
@@ -69,6 +73,8 @@ class Actor:
     def forget(self, members: np.ndarray) -> None:
         """Begin a new episode for these members."""
         self._first[members], self._last_actions[members] = True, 0
+        if self._trail is not None:
+            self._trail.forget(members)
 
     def _forward(self, observations: Any, inputs: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         network = self.network
@@ -76,7 +82,9 @@ class Actor:
         inputs = torch.empty(len(self._first), network.input_size) if inputs is None else inputs
         columns = inputs.numpy()
         network.features.write(observations, columns)
-        columns[:, network.features.size :] = self._last_actions
+        if self._trail is not None:
+            self._trail.write(observations, columns[:, network.trail_columns])
+        columns[:, network.trail_columns.stop :] = self._last_actions
         keep = torch.from_numpy((~self._first).astype(np.float32)[None, :, None])
         return network(inputs[None].to(network.device), self._state, keep.to(network.device))
 

@@ -20,8 +20,8 @@ class Crowd:
     def __init__(self, networks: Sequence[ActorCritic], owners: Sequence[int], rng: np.random.Generator) -> None:
         self._first, self._owners, self._rng = networks[0], np.array(owners), rng
         config = self._first.config
-        if config.memory == "lstm" or config.conv_filters or not config.encoder_size:
-            raise InputError("a crowd's networks need an encoder, and neither a convolution nor an LSTM")
+        if config.memory == "lstm" or config.conv_filters or config.trail or not config.encoder_size:
+            raise InputError("a crowd's networks need an encoder, and no convolution, LSTM or trail")
         self._tables = tuple(np.ascontiguousarray(np.stack(part)) for part in zip(*map(_tables, networks), strict=True))
         self._inputs = np.zeros((len(owners), self._first.input_size), np.float32)
         self._states = np.zeros((len(owners), self._first.memory.state_size), np.float32)

@@ -12,6 +12,7 @@ from oel_envs.agents.distributions import distribution_for
 from oel_envs.agents.features import Features
 from oel_envs.agents.memory import MEMORIES
 from oel_envs.errors import InputError, check_choice, check_float, check_int
+from oel_envs.maze.trail import Trail
 
 MAX_WIDTH = 8192
 STATISTICS_MEMBERS = 32  # Members of a batch that input statistics are taken from.
@@ -32,6 +33,8 @@ class NetworkConfig:
     sees_last_action: bool = True
     least_variance: float = 1e-6
     """Added to the variance of unbounded inputs. Raise it if one that was constant may vary on later levels."""
+    trail: bool = False
+    """Also read a `Trail` of the cells that it has entered. Only for the maze's observations and actions."""
 
     def __post_init__(self) -> None:
         check_choice("memory", self.memory, MEMORIES)
@@ -57,7 +60,10 @@ class ActorCritic(nn.Module):
         self.observation_space, self.action_space, self.config = observation_space, action_space, config
         self.features = Features(observation_space)
         self.distribution = distribution_for(action_space)
-        self.input_size = self.features.size + config.sees_last_action * self.distribution.size
+        if config.trail and not Trail.fits(observation_space, action_space):
+            raise InputError("a trail needs the observations and actions of oel/Maze-v0")
+        self.trail_columns = slice(self.features.size, self.features.size + config.trail * Trail.size)
+        self.input_size = self.trail_columns.stop + config.sees_last_action * self.distribution.size
 
         self._images = self.features.images if config.conv_filters else []
         self.convolutions = nn.ModuleList(nn.Conv2d(shape[2], config.conv_filters, 3) for _, shape in self._images)

@@ -29,6 +29,8 @@ OF_THIS_START = ("run_dir", "resume", "workers", "cluster", "device", "checkpoin
 class RunArgs:
     limits: ClassVar[tuple[str, ...]] = ()
     """A trainer's own reasons to stop, which a resumed run may change."""
+    when_not_stored: ClassVar[Mapping[str, Any]] = {}
+    """For a resumed run that is older than these arguments: the values that keep it as it was."""
 
     env_id: str = "oel/Maze-v0"
     """The environment. `my_module:MyEnv-v0` imports the module first."""
@@ -144,7 +146,8 @@ def _stored_arguments(trainer: str, run_dir: Path, args: RunArgs, given: frozens
     if config["trainer"] != trainer:
         raise InputError(f"{run_dir} holds a run of {config['trainer']}, not of {trainer}")
     asked = args.as_json()
-    stored = {name: value for name, value in config["args"].items() if name not in OF_THIS_START}
+    stored = {**args.when_not_stored, **config["args"]}
+    stored = {name: value for name, value in stored.items() if name not in OF_THIS_START}
     if unknown := stored.keys() - asked.keys():
         raise InputError(f"{run_dir / CONFIG_FILE}: this trainer has no argument {min(unknown)!r}")
     for name in sorted(given & stored.keys() - {*_BUDGETS, *args.limits}):
