@@ -37,6 +37,7 @@ def test_the_log_shows_what_the_builder_does(trained_run):
         (["--algo", "flexible"], 2),
         (["--algo", "population", "--students", "4"], 4),
         (["--algo", "minimax"], 1),
+        (["--algo", "minimax", "--trail"], 1),
         (["--algo", "random"], 1),
     ],
 )
@@ -45,6 +46,7 @@ def test_each_variant_trains_and_counts_every_agents_steps(tmp_path, flags, stud
     assert rows[0]["step"] == 8 * (6 + students * 16)
     assert sum(name.endswith("/return") for name in rows[0]) == students
     assert ("builder/entropy" in rows[0]) == ("random" not in flags)
+    assert oel_envs.load_policy(tmp_path).network.config.trail == ("--trail" in flags)
 
 
 def test_nobody_plays_when_the_relaxed_builder_leaves_no_level(tmp_path):
