@@ -141,6 +141,12 @@ def write_rows(name: str, rows: Iterable[dict[str, Any]]) -> None:
     (RESULTS / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
+def add_rows(name: str, rows: Sequence[dict[str, Any]], key: Callable[[dict[str, Any]], tuple[Any, ...]]) -> None:
+    """Store a part of a study, in the order of `key`. A row replaces only the one that has its key."""
+    merged = {key(row): row for row in [*read_rows(name), *rows]}
+    write_rows(name, map(merged.__getitem__, sorted(merged)))
+
+
 def read_rows(name: str) -> list[dict[str, Any]]:
     """A study's rows; none if it has not been run."""
     path = RESULTS / f"{name}.jsonl"

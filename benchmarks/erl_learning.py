@@ -2,18 +2,30 @@
 
 pendulum: episodes until ERL, EA and DDPG solve the standard and the hard double pendulum.
 mujoco:   ERL, its baselines and its ablation on the six tasks at equal steps; by default the whole published study.
+          It can be run in parts: a task and seed is stored when it ends, and other rows are kept.
 """
 
 import argparse
-import itertools
 import json
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import column, grouped, read_rows, record, spread, study_parser, table, train_all, write_rows
+from common import (
+    add_rows,
+    column,
+    grouped,
+    read_rows,
+    record,
+    spread,
+    study_parser,
+    table,
+    train_all,
+    versions,
+    write_rows,
+)
 from oel_trainers.erl import FATES, PAPER, PAPER_TASKS
 
 from oel_envs.runs.folder import read_log
@@ -25,12 +37,13 @@ CONTESTS = [("hard", "erl"), ("standard", "erl"), ("standard", "ddpg"), ("hard",
 EPISODE_LIMITS = {"erl": 10_000, "ddpg": 10_000, "ea": 25_000}
 TASKS = ("HalfCheetah", "Swimmer", "Reacher", "Ant", "Hopper", "Walker2d")
 METHODS = {"ERL": "", "EA": "--algo ea", "DDPG": "--algo ddpg", "No selection": "--no-selection"}
+COLUMNS = [*METHODS, "PPO"]
 PLOT = Path(__file__).parents[1] / "docs/pendulum.png"
 
 
 def pendulum(args: argparse.Namespace) -> list[dict[str, Any]]:
     counts = [args.seeds or 10] * (len(CONTESTS) - 2) + [args.slow_seeds or args.seeds or 10] * 2
-    jobs = [(contest, FIRST_SEED + n) for contest, count in zip(CONTESTS, counts, strict=True) for n in range(count)]
+    jobs = [(contest, args.first_seed + n) for contest, many in zip(CONTESTS, counts, strict=True) for n in range(many)]
     runs = {
         args.runs / f"erl-{task}-{algo}-{seed}": f"--env-id {PENDULUMS[task]} --algo {algo} --target-score {SOLVED} "
         f"--total-episodes {EPISODE_LIMITS[algo]} --total-steps {args.steps or 2_000_000} --seed {seed}"
@@ -63,35 +76,31 @@ def ppo_score(task: str, steps: int, seed: int, path: Path) -> float:
     return json.loads(path.read_text())
 
 
-def mujoco(args: argparse.Namespace) -> list[dict[str, Any]]:
-    rows = []
-    for seed in range(FIRST_SEED, FIRST_SEED + (args.seeds or 5)):
-        budgets: dict[str, Any] = {
-            task: args.steps or (PAPER | PAPER_TASKS.get(task, {}))["total_steps"] for task in args.tasks
-        }
-        names = {task: f"{task}-{args.preset}-{steps}-{seed}" for task, steps in budgets.items()}
-        jobs = list(itertools.product(args.tasks, METHODS))
-        runs = {
-            args.runs / f"erl-{names[task]}-{method}": f"--env-id {task}-v5 --preset {args.preset} "
-            f"{METHODS[method]} --total-steps {budgets[task]} --seed {seed}"
-            for task, method in jobs
-        }
-        train_all("erl", runs, args.jobs)
-        for (task, method), (run_dir, flags) in zip(jobs, runs.items(), strict=True):
-            log = read_log(run_dir, "metrics.jsonl")
-            score = [row["score/champion"] for row in log if "score/champion" in row][-1]
-            result = {"task": task, "budget": budgets[task], "method": method, "score": score}
-            rows.append(result | {fate: log[-1].get(f"synced/{fate}", 0) for fate in FATES} | record(run_dir, flags))
-        with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
-            peers = {
-                task: pool.submit(ppo_score, task, steps, seed, args.runs / f"ppo-{names[task]}.json")
-                for task, steps in budgets.items()
-            }
-        rows += [
-            {"task": task, "budget": budgets[task], "method": "PPO", "score": peer.result(), "seed": seed}
-            for task, peer in peers.items()
-        ]
-    return rows
+def compare(args: argparse.Namespace, task: str, seed: int) -> list[dict[str, Any]]:
+    """Every method on one task with one seed, one after another."""
+    steps: Any = args.steps or (PAPER | PAPER_TASKS.get(task, {}))["total_steps"]
+    name, rows = f"{task}-{args.preset}-{steps}-{seed}", []
+    shared = {"task": task, "preset": args.preset, "budget": steps, "seed": seed}
+    for method, own in METHODS.items():
+        run_dir = args.runs / f"erl-{name}-{method}"
+        flags = f"--env-id {task}-v5 --preset {args.preset} --total-steps {steps} --seed {seed} {own}".strip()
+        train_all("erl", {run_dir: flags}, 1)
+        log = read_log(run_dir, "metrics.jsonl")
+        score = [row["score/champion"] for row in log if "score/champion" in row][-1]
+        fates = {fate: log[-1].get(f"synced/{fate}", 0) for fate in FATES}
+        rows.append(shared | {"method": method, "score": score} | fates | record(run_dir, flags))
+    peer = {"method": "PPO", "score": ppo_score(task, steps, seed, args.runs / f"ppo-{name}.json")}
+    return [*rows, shared | peer | {"versions": versions("stable-baselines3", "gymnasium", "mujoco", "torch")}]
+
+
+def mujoco(args: argparse.Namespace) -> None:
+    def key(row: dict[str, Any]) -> tuple[Any, ...]:
+        return row["preset"], TASKS.index(row["task"]), row["budget"], row["seed"], COLUMNS.index(row["method"])
+
+    seeds = range(args.first_seed, args.first_seed + (args.seeds or 5))
+    with ProcessPoolExecutor(args.jobs, get_context("spawn")) as pool:
+        for part in as_completed([pool.submit(compare, args, task, seed) for seed in seeds for task in args.tasks]):
+            add_rows("erl_mujoco", part.result(), key)
 
 
 def plot() -> None:
@@ -136,25 +145,31 @@ def tables() -> list[str]:
         contest(task, algo, rows) for (task, algo), rows in grouped(read_rows("erl_pendulum"), "task", "algo").items()
     ]
     scores, fates = [], []
-    for (task, budget), rows in grouped(read_rows("erl_mujoco"), "task", "budget").items():
+    for (task, preset, budget), rows in grouped(read_rows("erl_mujoco"), "task", "preset", "budget").items():
         methods = grouped(rows, "method")
-        scores.append([task, f"{budget:,}", *(spread(column(own, "score"), ",.0f") for own in methods.values())])
-        fates.append([task, *(spread(column(methods["ERL",], fate), ".0%") for fate in FATES)])
-    six = [table(["Task", "Steps", *METHODS, "PPO"], scores), table(["Task", *map(str.title, FATES)], fates)]
+        start = [task, preset, f"{budget:,}", len(methods["ERL",])]
+        style = ".1f" if task == "Reacher" else ",.0f"
+        scores.append([*start, *(spread(column(methods[method,], "score"), style) for method in COLUMNS)])
+        fates.append([*start, *(spread(column(methods["ERL",], fate), ".0%") for fate in FATES)])
+    start = ["Task", "Preset", "Steps", "Seeds"]
+    six = [table([*start, *COLUMNS], scores), table([*start, *map(str.title, FATES)], fates)]
     return [table(header, contests)] * bool(contests) + six * bool(scores)
 
 
 def main() -> None:
     parser = study_parser(__doc__, ["pendulum", "mujoco"])
     parser.add_argument("--seeds", type=int, help="10 for the pendulum, else 5")
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--slow-seeds", type=int, help="for DDPG and the EA on the hard pendulum, which take minutes")
     parser.add_argument("--steps", type=int, help="for each run; by default the published budgets")
     parser.add_argument("--preset", default="paper", help="for mujoco: paper or laptop")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     args = parser.parse_args()
-    write_rows(f"erl_{args.study}", {"pendulum": pendulum, "mujoco": mujoco}[args.study](args))
     if args.study == "pendulum":
+        write_rows("erl_pendulum", pendulum(args))
         plot()
+    else:
+        mujoco(args)
     print(*tables(), sep="\n\n")
 
 

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 from common import (
+    add_rows,
     column,
     grouped,
     on_cores,
@@ -77,7 +78,8 @@ def walker_return(run: SavedRun, env_id: str) -> float:
 def timed(args: argparse.Namespace) -> None:
     """Each row is stored as soon as its run ends."""
     name, methods, runs = f"plr_{args.study}", METHODS[args.study], []
-    for method, seed in itertools.product(args.methods or methods, range(FIRST_SEED, FIRST_SEED + args.seeds)):
+    seeds = range(args.first_seed, args.first_seed + args.seeds)
+    for method, seed in itertools.product(args.methods or methods, seeds):
         trainer, own = methods[method]
         if args.study == "walker":  # Its copies of the student are only averaged, so one core gains nothing from two.
             own += f" --shards {args.cores}"
@@ -98,7 +100,7 @@ def timed(args: argparse.Namespace) -> None:
         for method, _, run_dir, flags in group:
             row = {"method": method, "minutes": args.minutes, "cores": args.cores}
             row |= scores(args.study, SavedRun(run_dir), args.held_out) | record(run_dir, flags)
-            write_rows(name, sorted([row, *(old for old in read_rows(name) if key(old) != key(row))], key=key))
+            add_rows(name, [row], key)
 
 
 def replay(args: argparse.Namespace) -> list[dict[str, Any]]:
@@ -167,6 +169,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=5, help="for each run (5)")
     parser.add_argument("--cores", type=int, choices=[1, 2], default=2, help="for each run (2)")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--held-out", type=Path, help="a folder with the eight published mazes")
     parser.add_argument("--methods", nargs="+", default=[], help="some of the study's methods (all)")
     args = parser.parse_args()
