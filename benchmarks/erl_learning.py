@@ -151,8 +151,8 @@ def tables() -> list[str]:
         style = ".1f" if task == "Reacher" else ",.0f"
         scores.append([*start, *(spread(column(methods[method,], "score"), style) for method in COLUMNS)])
         fates.append([*start, *(spread(column(methods["ERL",], fate), ".0%") for fate in FATES)])
-    start = ["Task", "Preset", "Steps", "Seeds"]
-    six = [table([*start, *COLUMNS], scores), table([*start, *map(str.title, FATES)], fates)]
+    titles = ["Task", "Preset", "Steps", "Seeds"]
+    six = [table([*titles, *COLUMNS], scores), table([*titles, *map(str.title, FATES)], fates)]
     return [table(header, contests)] * bool(contests) + six * bool(scores)
 
 

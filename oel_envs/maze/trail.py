@@ -9,6 +9,7 @@ from oel_envs.compiled import kernel
 from oel_envs.maze.cells import CODES, STEP_X, STEP_Y, WALL, image_space
 from oel_envs.maze.kernel import FORWARD
 
+MAZE_ACTIONS = (spaces.Discrete(3), spaces.Discrete(7))
 SIDE = 128  # The record wraps round, so cells this far apart share an entry.
 NEAR = 9  # The 3x3 cells around the agent.
 MOST_VISITS = np.iinfo(np.uint16).max
@@ -32,7 +33,7 @@ class Trail:
     @staticmethod
     def fits(observation_space: spaces.Space, action_space: spaces.Space) -> bool:
         """Whether these are the maze's observations and actions, with any size of view."""
-        if not (isinstance(observation_space, spaces.Dict) and action_space in map(spaces.Discrete, (3, 7))):
+        if not isinstance(observation_space, spaces.Dict) or action_space not in MAZE_ACTIONS:
             return False
         side = (observation_space.get("image", action_space).shape or (0,))[0]
         return side >= 3 and dict(observation_space) == {"image": image_space(side), "direction": spaces.Discrete(4)}
@@ -72,7 +73,7 @@ def _read(cells: np.ndarray, agents: np.ndarray, directions: np.ndarray, out: np
             visits = np.int64(cells[agent, near_x, near_y, _VISITS])
             order = np.int64(cells[agent, near_x, near_y, _ORDER])
             out[agent, place] = entered = visits > 0
-            out[agent, NEAR + place] = entered * min(max(visits - own_visits, -2), 2) / 2
+            out[agent, NEAR + place] = entered * min(max(int(visits - own_visits), -2), 2) / 2
             out[agent, 2 * NEAR + place] = entered * np.sign(order - own_order)
 
 
