@@ -53,7 +53,7 @@ class MazeEnv(LevelEnv[MazeLevel]):
         self.view_size = check_int("view_size", view_size, 3, MAX_VIEW_SIZE)
         if view_size % 2 == 0:
             raise InputError(f"view_size must be odd, got {view_size}")
-        check_choice("n_actions", n_actions, (3, 7))
+        check_choice("n_actions", n_actions, kernel.ACTION_COUNTS)
         self.action_space = spaces.Discrete(int(n_actions))
         self.observation_space = spaces.Dict({"image": image_space(view_size), "direction": spaces.Discrete(4)})
         self._mazes = self.new_batch(1)

@@ -10,10 +10,11 @@ from oel_envs.compiled import inline, kernel
 from oel_envs.maze.cells import AGENTS, CODES, FLOOR, GOAL, STEP_X, STEP_Y, WALL
 
 TURN_LEFT, TURN_RIGHT, FORWARD = range(3)
+ACTION_COUNTS = (3, 7)
 X, Y, DIRECTION, STEPS, MAX_STEPS, WIDTH, HEIGHT, START_X, START_Y, START_DIRECTION = range(STATE_SIZE := 10)
 _AGENT_BYTES = tuple(AGENTS.encode())
 _TYPE_AND_COLOUR = CODES[:, 0] + 256 * CODES[:, 1].astype(np.uint16)  # One look-up for both; the state is 0.
-_STEPS_X, _STEPS_Y = np.array(STEP_X), np.array(STEP_Y)  # Indexing a tuple would branch.
+STEPS_X, STEPS_Y = np.array(STEP_X), np.array(STEP_Y)  # Indexing a tuple would branch.
 _unsigned = np.uint64  # Spares Numba's check for a negative index.
 
 
@@ -21,7 +22,7 @@ _unsigned = np.uint64  # Spares Numba's check for a negative index.
 def move(cells: np.ndarray, maze: int, width: int, x: int, y: int, direction: int, action: int) -> tuple[int, int, int]:
     """Where an action leaves the agent. The border keeps it on the grid."""
     # Arithmetic in place of branches, which a policy's random actions would defeat.
-    step_x, step_y = _STEPS_X[direction], _STEPS_Y[direction]
+    step_x, step_y = STEPS_X[direction], STEPS_Y[direction]
     advances = (action == FORWARD) & (cells[maze, (y + step_y) * width + x + step_x] != WALL)
     turn = (action == TURN_RIGHT) - (action == TURN_LEFT)
     return x + advances * step_x, y + advances * step_y, (direction + turn) & 3

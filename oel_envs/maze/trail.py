@@ -6,17 +6,16 @@ import numpy as np
 from gymnasium import spaces
 
 from oel_envs.compiled import kernel
-from oel_envs.maze.cells import CODES, STEP_X, STEP_Y, WALL, image_space
-from oel_envs.maze.kernel import FORWARD
+from oel_envs.maze.cells import CODES, WALL, image_space
+from oel_envs.maze.kernel import ACTION_COUNTS, FORWARD, STEPS_X, STEPS_Y
 
-MAZE_ACTIONS = (spaces.Discrete(3), spaces.Discrete(7))
+MAZE_ACTIONS = [spaces.Discrete(count) for count in ACTION_COUNTS]
 SIDE = 128  # The record wraps round, so cells this far apart share an entry.
 NEAR = 9  # The 3x3 cells around the agent.
 MOST_VISITS = np.iinfo(np.uint16).max
 _VISITS, _ORDER = range(2)  # Of a cell: how often it was entered, and how many cells were found before it.
 _X, _Y, _FOUND = range(3)  # Of an agent.
 _WALL_TYPE = CODES[WALL, 0]
-_STEPS_X, _STEPS_Y = np.array(STEP_X), np.array(STEP_Y)
 
 
 class Trail:
@@ -65,7 +64,7 @@ class Trail:
 def _read(cells: np.ndarray, agents: np.ndarray, directions: np.ndarray, out: np.ndarray) -> None:
     for agent in range(len(agents)):
         x, y = agents[agent, _X], agents[agent, _Y]
-        step_x, step_y = _STEPS_X[directions[agent]], _STEPS_Y[directions[agent]]
+        step_x, step_y = STEPS_X[directions[agent]], STEPS_Y[directions[agent]]
         own_visits, own_order = np.int64(cells[agent, x, y, _VISITS]), np.int64(cells[agent, x, y, _ORDER])
         for place in range(NEAR):
             ahead, right = place // 3 - 1, place % 3 - 1
@@ -80,8 +79,8 @@ def _read(cells: np.ndarray, agents: np.ndarray, directions: np.ndarray, out: np
 @kernel
 def _advance(cells: np.ndarray, agents: np.ndarray, directions: np.ndarray, moving: np.ndarray) -> None:
     for agent in moving.nonzero()[0]:
-        x = agents[agent, _X] = (agents[agent, _X] + _STEPS_X[directions[agent]]) % SIDE
-        y = agents[agent, _Y] = (agents[agent, _Y] + _STEPS_Y[directions[agent]]) % SIDE
+        x = agents[agent, _X] = (agents[agent, _X] + STEPS_X[directions[agent]]) % SIDE
+        y = agents[agent, _Y] = (agents[agent, _Y] + STEPS_Y[directions[agent]]) % SIDE
         if cells[agent, x, y, _VISITS] == 0:
             agents[agent, _FOUND] += 1
             cells[agent, x, y, _ORDER] = agents[agent, _FOUND]
