@@ -12,6 +12,7 @@ import oel_envs
 from oel_envs.agents import MLP, MLPConfig
 from oel_envs.agents.dense import CompiledLayer, Layer
 from oel_envs.cli import main
+from oel_envs.runs import settle
 from oel_envs.runs.ring import Ring
 
 ACTOR = MLP(gym.spaces.Box(-9, 9, (3,)), gym.spaces.Box(-1, 1, (2,)), MLPConfig(6, layer_norm=True))
@@ -164,6 +165,20 @@ def test_the_log_counts_everyones_updates_and_the_synced_actors_fate(tmp_path):
     assert rows[-1]["learner/updates"] == rows[-2]["step"] - warm_up
     assert sum(rows[-1][f"synced/{fate}"] for fate in erl.FATES) == pytest.approx(1)
     assert {"score/champion", "score/learner", "population/best"} <= rows[-1].keys()
+
+
+def test_tests_do_not_change_what_is_learned(tmp_path):
+    logs = [train(tmp_path / every, *COUNTER, "--total-steps", "400", "--test-every", every) for every in ("1", "50")]
+    assert sum("score/champion" in row for row in logs[0]) > 5 * sum("score/champion" in row for row in logs[1])
+    for agent in ("champion", "learner"):
+        often, seldom = (oel_envs.load_policy(tmp_path / every, agent).network.weights for every in ("1", "50"))
+        np.testing.assert_array_equal(often, seldom)
+
+
+def test_a_default_survives_a_preset_if_it_is_listed_as_given():
+    args = erl.Args(preset="paper", sync_every=1, given=frozenset({"preset", "sync_every"}))
+    settled = settle("erl", args, {"paper": erl.PAPER})
+    assert (settled.sync_every, settled.actor_size) == (1, 128)
 
 
 def test_it_trains_on_our_walker(tmp_path):
