@@ -91,4 +91,4 @@ class RelaxedGriddlyBuilder(GriddlyBuilder):
         self._place(placing == 1, kinds, places)
 
 
-BUILDERS = {"fixed": FixedGriddlyBuilder, "relaxed": RelaxedGriddlyBuilder}
+BUILDERS: dict[str, type[GriddlyBuilder]] = {"fixed": FixedGriddlyBuilder, "relaxed": RelaxedGriddlyBuilder}

@@ -106,4 +106,4 @@ class RelaxedMazeBuilder(MazeBuilder):
             self._place(piece, members, places[members])
 
 
-BUILDERS = {"fixed": FixedMazeBuilder, "relaxed": RelaxedMazeBuilder}
+BUILDERS: dict[str, type[MazeBuilder]] = {"fixed": FixedMazeBuilder, "relaxed": RelaxedMazeBuilder}
