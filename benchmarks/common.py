@@ -24,6 +24,7 @@ import psutil
 from oel_envs.runs.folder import read_config, read_log
 
 RESULTS = Path(__file__).parent / "results"
+FIRST_SEED = 101  # No seed from there on was used in tuning ERL or level replay.
 FINISHED = "finished.txt"  # Spares a finished run the seconds that a trainer takes to start.
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from common import (
+    FIRST_SEED,
     add_rows,
     column,
     grouped,
@@ -28,9 +29,11 @@ from common import (
 )
 from oel_trainers.erl import FATES, PAPER, PAPER_TASKS
 
+import oel_envs
+from oel_envs.runs import evaluate
 from oel_envs.runs.folder import read_log
 
-FIRST_SEED, SOLVED = 101, 9100  # No seed from there on was used in tuning.
+SOLVED = 9100
 PENDULUMS = {"standard": "InvertedDoublePendulum-v5", "hard": "oel/HardInvertedDoublePendulum-v0"}
 # The EA sees only returns, which the two tasks share, so one set of runs serves both.
 CONTESTS = [("hard", "erl"), ("standard", "erl"), ("standard", "ddpg"), ("hard", "ddpg"), ("hard", "ea")]
@@ -38,6 +41,9 @@ EPISODE_LIMITS = {"erl": 10_000, "ddpg": 10_000, "ea": 25_000}
 TASKS = ("HalfCheetah", "Swimmer", "Reacher", "Ant", "Hopper", "Walker2d")
 METHODS = {"ERL": "", "EA": "--algo ea", "DDPG": "--algo ddpg", "No selection": "--no-selection"}
 COLUMNS = [*METHODS, "PPO"]
+TEST_EPISODES = 10
+TEST_EVERY = 200  # Only the final weights are scored, and tests in every generation would double the simulation.
+PPO_ENVS, PPO_BATCH = 8, 2048  # Its default batch. From one environment, acting takes three times as long.
 PLOT = Path(__file__).parents[1] / "docs/pendulum.png"
 
 
@@ -60,7 +66,7 @@ def pendulum(args: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def ppo_score(task: str, steps: int, seed: int, path: Path) -> float:
-    """Stable-Baselines3's PPO with its defaults and normalisation, tested as ERL's champion is."""
+    """Stable-Baselines3's PPO with its default settings and normalisation, tested without noise as the champion is."""
     import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
@@ -69,11 +75,26 @@ def ppo_score(task: str, steps: int, seed: int, path: Path) -> float:
 
     if not path.exists():
         torch.set_num_threads(1)
-        envs = VecNormalize(make_vec_env(f"{task}-v5", seed=seed))
-        model = PPO("MlpPolicy", envs, seed=seed, device="cpu").learn(steps)
+        envs = VecNormalize(make_vec_env(f"{task}-v5", PPO_ENVS))
+        fused_adam = {"optimizer_kwargs": {"fused": True, "eps": 1e-5}}
+        model = PPO(
+            "MlpPolicy",
+            envs,
+            n_steps=PPO_BATCH // PPO_ENVS,
+            policy_kwargs=fused_adam,
+            seed=seed * PPO_ENVS,  # The environments take the seeds that follow.
+            device="cpu",
+        ).learn(steps)
         envs.training = False
-        path.write_text(json.dumps(float(np.mean(evaluate_policy(model, envs, 5)[0]))))
+        path.write_text(json.dumps(float(np.mean(evaluate_policy(model, envs, TEST_EPISODES)[0]))))
     return json.loads(path.read_text())
+
+
+def outcome(run_dir: Path, task: str, seed: int) -> dict[str, float]:
+    """The last champion's score, and what selection did with the learner's copies."""
+    scores = evaluate(oel_envs.load_policy(run_dir), f"{task}-v5", [None], episodes=TEST_EPISODES, seed=seed)
+    last = read_log(run_dir, "metrics.jsonl")[-1]
+    return {"score": float(scores.returns.mean())} | {fate: last.get(f"synced/{fate}", 0) for fate in FATES}
 
 
 def compare(args: argparse.Namespace, task: str, seed: int) -> list[dict[str, Any]]:
@@ -83,12 +104,10 @@ def compare(args: argparse.Namespace, task: str, seed: int) -> list[dict[str, An
     shared = {"task": task, "preset": args.preset, "budget": steps, "seed": seed}
     for method, own in METHODS.items():
         run_dir = args.runs / f"erl-{name}-{method}"
-        flags = f"--env-id {task}-v5 --preset {args.preset} --total-steps {steps} --seed {seed} {own}".strip()
+        flags = f"--env-id {task}-v5 --preset {args.preset} --total-steps {steps} --test-every {TEST_EVERY}"
+        flags = f"{flags} --seed {seed} {own}".strip()
         train_all("erl", {run_dir: flags}, 1)
-        log = read_log(run_dir, "metrics.jsonl")
-        score = [row["score/champion"] for row in log if "score/champion" in row][-1]
-        fates = {fate: log[-1].get(f"synced/{fate}", 0) for fate in FATES}
-        rows.append(shared | {"method": method, "score": score} | fates | record(run_dir, flags))
+        rows.append(shared | {"method": method} | outcome(run_dir, task, seed) | record(run_dir, flags))
     peer = {"method": "PPO", "score": ppo_score(task, steps, seed, args.runs / f"ppo-{name}.json")}
     return [*rows, shared | peer | {"versions": versions("stable-baselines3", "gymnasium", "mujoco", "torch")}]
 
@@ -148,7 +167,7 @@ def tables() -> list[str]:
     for (task, preset, budget), rows in grouped(read_rows("erl_mujoco"), "task", "preset", "budget").items():
         methods = grouped(rows, "method")
         start = [task, preset, f"{budget:,}", len(methods["ERL",])]
-        style = ".1f" if task == "Reacher" else ",.0f"
+        style = ".1f" if task == "Reacher" else "z,.0f"
         scores.append([*start, *(spread(column(methods[method,], "score"), style) for method in COLUMNS)])
         fates.append([*start, *(spread(column(methods["ERL",], fate), ".0%") for fate in FATES)])
     titles = ["Task", "Preset", "Steps", "Seeds"]

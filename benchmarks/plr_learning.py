@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 from common import (
+    FIRST_SEED,
     add_rows,
     column,
     grouped,
@@ -41,8 +42,8 @@ from oel_envs.runs.comparison import pooled
 from oel_envs.runs.folder import read_log
 from oel_envs.runs.saved import SavedRun
 
-FIRST_SEED, EPISODES = 101, 100  # No seed from there on was used in tuning.
-MAZE_SEEDS = range(900_000, 900_100)  # Nor was any of these.
+EPISODES = 100
+MAZE_SEEDS = range(900_000, 900_100)  # None of these was used in tuning.
 WALKERS = ("BipedalWalker-v3", "BipedalWalkerHardcore-v3")
 METHODS = {
     "race": {"default": ("plr", ""), "no-trail": ("plr", "--no-trail")},
