@@ -19,7 +19,7 @@ class Categorical(nn.Module):
         self._space = space
         self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
         self._first_columns = np.cumsum(self._sizes) - self._sizes
-        self.size = sum(self._sizes)
+        self.parts, self.size = len(self._sizes), sum(self._sizes)
 
     def sample(self, outputs: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return actions of shape (count, parts) and their log-probabilities."""

@@ -88,10 +88,9 @@ class Features:
                 out[:, part.columns] = 0
                 out[np.arange(len(out))[:, None], values + part.offset] = 1
             else:
-                values = values.astype(np.float32)
                 if part.offset.any():
-                    values -= part.offset
-                np.multiply(values, part.scale, out=out[:, part.columns])
+                    values = values.astype(np.float32) - part.offset
+                np.multiply(values, part.scale, out=out[:, part.columns], dtype=np.float32)
 
 
 class RawFeatures(Features):

@@ -8,11 +8,14 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from oel_envs.agents.fast.muon import newton_schulz
 from oel_envs.errors import InputError
 
 OPTIMISERS = ("muon", "adam")
 _MOMENTUM = 0.9
 _THINNEST_MUON_MATRIX = 16
+_NEWTON_STEPS, _COEFFICIENTS = 5, (3.4445, -4.775, 2.0315)
+_LARGEST_COMPILED_SIDE = 128  # Beyond it, torch's BLAS is the faster.
 
 
 class Optimiser:
@@ -57,10 +60,12 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
     `torch.optim.Muon` does this in bfloat16, for which many laptop CPUs have no instructions.
     """
+    if matrix.is_cpu and matrix.dtype == torch.float32 and min(matrix.shape) <= _LARGEST_COMPILED_SIDE:
+        return torch.from_numpy(newton_schulz(matrix.detach().contiguous().numpy(), _NEWTON_STEPS, _COEFFICIENTS))
     if len(matrix) > matrix.shape[1]:
         return orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
+    matrix, (first, third, fifth) = matrix / (matrix.norm() + 1e-12), _COEFFICIENTS
+    for _ in range(_NEWTON_STEPS):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=third, alpha=fifth), matrix, beta=first)
     return matrix

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from oel_envs.agents.acting import Rollout
 from oel_envs.agents.fast.network import Forward, compiled_forward, is_served
+from oel_envs.agents.fast.objective import Objective, compiled_loss, has_compiled_loss
 from oel_envs.agents.network import ActorCritic, torch_seeded
 from oel_envs.agents.optimiser import OPTIMISERS, Optimiser
 from oel_envs.errors import InputError, check_choice, check_float, check_int
@@ -112,13 +113,16 @@ class PPO:
         first_rows = (np.arange(0, steps, length)[:, None] * count + np.arange(count)).ravel()
 
         parameters, reports = [parameter for parameter in network.parameters() if parameter.requires_grad], []
-        is_fast = is_served(network)
+        is_fast, is_stock_loss = is_served(network), getattr(self.loss, "__func__", None) is _STOCK_LOSS
+        loss_of = (
+            self._fast_loss if is_fast and is_stock_loss and has_compiled_loss(network.distribution) else self.loss
+        )
         for _ in range(config.epochs):
             for chosen in np.array_split(rng.permutation(len(states)), min(config.minibatches, len(states))):
                 rows = torch.from_numpy((first_rows[chosen] + count * np.arange(length)[:, None]).ravel())
                 minibatch = [table.index_select(0, rows.to(network.device)) for table in tables]
                 forward = compiled_forward(network) if is_fast else network
-                loss, report = self.loss(forward, states[torch.from_numpy(chosen)], *minibatch)
+                loss, report = loss_of(forward, states[torch.from_numpy(chosen)], *minibatch)
                 self._optimiser.descend(parameters, loss, config.learning_rate * rate_factor)
                 reports.append(report)
         network.update_statistics(rollout.inputs.to(network.device), torch.from_numpy(returns).to(network.device))
@@ -154,3 +158,15 @@ class PPO:
         loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
         with torch.no_grad():
             return loss, torch.stack([policy_loss, value_loss, entropy, (ratios - 1 - log_ratios).mean()])
+
+    def _fast_loss(
+        self, forward: Forward, states: Tensor, inputs: Tensor, actions: Tensor, numbers: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        config, network, keep = self.config, self.network, numbers[:, 0].reshape(-1, len(states), 1)
+        outputs, values, _ = forward(inputs.unflatten(0, (-1, len(states))), states, keep)
+        clips = config.clip, config.clip if config.clip_values else -1
+        objective = Objective(*map(float, (*clips, network.value_scale, config.value_weight, config.entropy_weight)))
+        return compiled_loss(objective, network.distribution, outputs, values, actions, numbers)
+
+
+_STOCK_LOSS = PPO.loss

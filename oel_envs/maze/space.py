@@ -55,7 +55,7 @@ class MazeSpace(LevelSpace[MazeLevel]):
                 old_x, old_y = pieces[moves_agent]
                 cells[old_y, old_x], cells[y, x] = FLOOR, ord(AGENTS[rng.integers(4)]) if moves_agent else GOAL
                 pieces[moves_agent] = (x, y)
-        return MazeLevel.from_cells(cells)
+        return MazeLevel._from_valid_text(b"\n".join([row.tobytes() for row in cells]).decode())
 
     def simplest(self) -> MazeLevel:
         return MazeLevel.empty(self.size)

@@ -26,7 +26,8 @@ class Trail:
     """Numbers that `write` gives for each agent."""
 
     def __init__(self, count: int) -> None:
-        self._cells = np.zeros((count, SIDE, SIDE, 2), np.uint16)
+        # One more row and column: with strides that are powers of two, all agents' starts would compete in the cache.
+        self._cells = np.zeros((count, SIDE + 1, SIDE + 1, 2), np.uint16)
         self._agents = np.zeros((count, 3), np.int64)
         self._cells[:, 0, 0, _VISITS] = 1
 

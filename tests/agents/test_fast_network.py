@@ -4,7 +4,7 @@ import torch
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from oel_envs.agents import Actor, ActorCritic, NetworkConfig, Rollout
+from oel_envs.agents import PPO, Actor, ActorCritic, NetworkConfig, PPOConfig, Rollout
 from oel_envs.agents.fast.network import compiled_forward, is_served
 
 GRID = spaces.Box(0, np.tile([10, 5, 2], (3, 3, 1)), dtype=np.uint8)
@@ -30,7 +30,7 @@ def stepped(network, steps, count):
 )
 def test_the_compiled_network_and_its_gradients_equal_the_plain_one(memory, seen, acted, one_hot):
     torch.manual_seed(0)
-    network = ActorCritic(seen, acted, NetworkConfig(memory, 32, 48, 8, one_hot=one_hot))
+    network = ActorCritic(seen, acted, NetworkConfig(memory, 32, 80, 8, one_hot=one_hot))
     for parameter in network.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     inputs = stepped(network, 5, 7)
@@ -45,6 +45,27 @@ def test_the_compiled_network_and_its_gradients_equal_the_plain_one(memory, seen
             (outputs, values, last, torch.autograd.grad(loss, list(network.parameters()), allow_unused=True))
         )
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("clip_values", [False, True])
+@pytest.mark.parametrize("acted", [spaces.Discrete(7), spaces.Box(-1, 1, (2,))])
+def test_the_compiled_loss_has_the_gradient_and_the_report_of_the_plain_one(acted, clip_values):
+    torch.manual_seed(0)
+    network = ActorCritic(MIXED, acted, NetworkConfig("gru", 16, 16, 8))
+    for parameter in network.parameters():
+        parameter.data += 0.2 * torch.randn_like(parameter)
+    network.value_scale.fill_(3)
+    learner = PPO(network, PPOConfig(entropy_weight=0.3, clip_values=clip_values))
+    states, inputs = torch.rand(20, 16), stepped(network, 5, 20)
+    outputs, values, _ = (part.detach() for part in network(inputs, states, torch.ones(5, 20, 1)))
+    actions, log_probs = map(torch.from_numpy, network.distribution.sample(outputs, np.random.default_rng(0)))
+    # The old numbers are far enough off for about half of the steps to be clipped.
+    old = [torch.rand(100) > 0.2, log_probs + 0.3 * torch.randn(100), values + torch.randn(100)]
+    numbers, results = torch.stack([*old, torch.randn(100), values + torch.randn(100)], 1).float(), []
+    for loss_of in (learner._fast_loss, learner.loss):
+        loss, report = loss_of(network, states, inputs.flatten(0, 1), actions, numbers)
+        results.append((report.float(), torch.autograd.grad(loss, list(network.parameters()))))
+    torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
 def test_codes_are_read_as_categories():

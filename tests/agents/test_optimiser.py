@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from oel_envs.agents.optimiser import Optimiser
+from oel_envs.agents.optimiser import Optimiser, orthogonalised
 
 REFERENCES = {
     "adam": lambda weights: torch.optim.AdamW(weights, lr=0.01, eps=1e-5, weight_decay=5),
@@ -23,3 +23,11 @@ def test_steps_equal_those_of_torchs_optimisers(kind, tolerance):
         reference.step()
     assert ours[0].abs().mean() > 0.004
     torch.testing.assert_close(ours, theirs, atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(16, 16), (17, 300), (200, 64)])
+@pytest.mark.parametrize("size", [0, 1e-8, 1e4])
+def test_the_compiled_orthogonalisation_equals_the_plain_one_even_at_a_low_rank(shape, size):
+    torch.manual_seed(0)
+    matrix = size * (torch.randn(shape[0], 3) @ torch.randn(3, shape[1]) + 1e-3 * torch.randn(shape))
+    torch.testing.assert_close(orthogonalised(matrix), orthogonalised(matrix.double()).float(), atol=1e-3, rtol=0)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from oel_envs.agents.fast.mlp import fast_tanh
-from oel_envs.agents.fast.products import multiply
-from oel_envs.compiled import kernel
+from oel_envs.agents.fast.products import add_rows, multiply
+from oel_envs.compiled import inline, kernel
 
 _HALF, _ONE = np.float32(0.5), np.float32(1)
 
@@ -52,12 +52,12 @@ def forward(
     """The first inputs are codes. Code `c` at place `p` stands for row `first_rows[p] + c - 1`, and 0 for none."""
     codes, size = len(first_rows) - 1, weights.gates.shape[2]
     zeros, products = np.zeros((1, size), np.float32), np.empty((2, inputs.shape[1], size), np.float32)
-    rows = np.empty(codes + 1, np.uint64)
+    rows = np.empty(codes + 1, np.intp)
     for step in range(len(inputs)):
         encoded, gates, hidden = out.encoded[step], out.gates[step], out.hidden[step]
         multiply(inputs[step, :, codes:], weights.encoder[first_rows[codes] :], weights.encoder_bias, encoded)
         for member in range(len(encoded) if codes else 0):
-            _add_rows(weights.encoder, rows, _find_rows(inputs, step, member, first_rows, rows), encoded, member)
+            add_rows(weights.encoder, rows, _find_rows(inputs, step, member, first_rows, rows), encoded, member, False)
         _rectify(encoded)
         if len(weights.recurrent):
             for gate in range(3):
@@ -105,7 +105,7 @@ def backward(
         np.zeros_like(seen.hidden[0]),
     )
     zeros = np.zeros((1, max(d_encoded.shape[1], d_heads.shape[1])), np.float32)
-    rows, of_numbers = np.empty(codes + 1, np.uint64), gradients.encoder[first_rows[codes] :]
+    rows, of_numbers = np.empty(codes + 1, np.intp), gradients.encoder[first_rows[codes] :]
     for step in range(len(inputs) - 1, -1, -1):
         _accumulate(seen.heads[step].T, d_outputs[step], ones, gradients.last, gradients.last_bias)
         multiply(d_outputs[step], transposed.last, zeros, d_heads)
@@ -128,7 +128,8 @@ def backward(
         _mask(d_encoded, seen.encoded[step])
         _accumulate(inputs[step, :, codes:].T, d_encoded, ones, of_numbers, gradients.encoder_bias)
         for member in range(len(d_encoded) if codes else 0):
-            _add_to_rows(gradients.encoder, rows, _find_rows(inputs, step, member, first_rows, rows), d_encoded, member)
+            count = _find_rows(inputs, step, member, first_rows, rows)
+            add_rows(gradients.encoder, rows, count, d_encoded, member, True)
 
 
 @kernel
@@ -194,32 +195,12 @@ def _gru_backward(
         d_reset[entry] = d_product * recalled[entry] * (_ONE - reset[entry])
 
 
-@kernel
+@inline
 def _find_rows(inputs: np.ndarray, step: int, member: int, first_rows: np.ndarray, rows: np.ndarray) -> int:
     """List the rows that a member's codes stand for, without a branch. A code out of range stands for none."""
     count = np.uint64(0)
-    for place in range(len(first_rows) - 1):
+    for place in range(np.uint64(len(first_rows) - 1)):
         code = np.int64(inputs[step, member, place])
         row = rows[count] = first_rows[place] + code - 1
-        count += np.uint64((code > 0) & (row < first_rows[place + 1]))
-    return int(count)
-
-
-@kernel
-def _add_rows(matrix: np.ndarray, rows: np.ndarray, count: int, sums: np.ndarray, member: int) -> None:
-    for index in range(0, count - 3, 4):
-        a, b, c, d = rows[index], rows[index + 1], rows[index + 2], rows[index + 3]
-        for unit in range(sums.shape[1]):
-            sums[member, unit] += (matrix[a, unit] + matrix[b, unit]) + (matrix[c, unit] + matrix[d, unit])
-    for index in range(count - count % 4, count):
-        row = rows[index]
-        for unit in range(sums.shape[1]):
-            sums[member, unit] += matrix[row, unit]
-
-
-@kernel
-def _add_to_rows(matrix: np.ndarray, rows: np.ndarray, count: int, changes: np.ndarray, member: int) -> None:
-    for index in range(count):
-        row = rows[index]
-        for unit in range(changes.shape[1]):
-            matrix[row, unit] += changes[member, unit]
+        count += np.uint64((code > 0) & (row < first_rows[place + np.uint64(1)]))
+    return np.intp(count)  # type: ignore[return-value]

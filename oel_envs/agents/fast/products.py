@@ -1,5 +1,6 @@
 """Small matrix products inside kernels, where a call into BLAS would cost as much as the product."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,18 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from oel_envs.compiled import kernel
+from oel_envs.compiled import inline, kernel
 
 LANES = 16
 """Columns in a tile. The compiler splits them over whatever vector registers the processor has."""
 _FLOAT, _BYTES = ir.FloatType(), 4
 _address: Any = np.intp  # Signed, like the strides that are added to it.
 _VECTOR = ir.VectorType(_FLOAT, LANES)
+
+
+def _pointer(builder: Any, kind: Any, address: Any, stride: Any, index: Any) -> Any:
+    index = stride.type(index) if isinstance(index, int) else index
+    return builder.inttoptr(builder.add(address, builder.mul(stride, index)), kind.as_pointer())
 
 
 def _tile_of(rows: int) -> Any:
@@ -24,11 +30,7 @@ def _tile_of(rows: int) -> Any:
         left, left_row, left_column, right, right_row, start, start_row, out, out_row, depth = (
             builder.extract_value(arguments[0], number) for number in range(10)
         )
-
-        def pointer(kind: Any, address: Any, stride: Any, index: Any) -> Any:
-            index = stride.type(index) if isinstance(index, int) else index
-            return builder.inttoptr(builder.add(address, builder.mul(stride, index)), kind.as_pointer())
-
+        pointer = partial(_pointer, builder)
         firsts = (builder.load(pointer(_VECTOR, start, start_row, row), align=_BYTES) for row in range(rows))
         sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
         with cgutils.for_range(builder, depth) as loop:
@@ -46,7 +48,46 @@ def _tile_of(rows: int) -> Any:
     return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 10)), generate))
 
 
+def _row_sums_of(vectors: int, is_backward: bool) -> Any:
+    """Add the listed rows of a matrix to a line, or the line to each of them, over `vectors` x `LANES` columns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        matrix, matrix_row, rows, count, line = (builder.extract_value(arguments[0], number) for number in range(5))
+        pointer, index = partial(_pointer, builder), count.type
+
+        def places(address: Any) -> list[Any]:
+            return [pointer(_VECTOR, address, index(LANES * _BYTES), number) for number in range(vectors)]
+
+        held = [cgutils.alloca_once_value(builder, builder.load(place, align=_BYTES)) for place in places(line)]
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.load(pointer(index, rows, index(index.width // 8), loop.index))
+            for own, place in zip(held, places(builder.add(matrix, builder.mul(matrix_row, row))), strict=True):
+                total = builder.fadd(builder.load(own), builder.load(place, align=_BYTES))
+                builder.store(total, place if is_backward else own, align=_BYTES)
+        for own, place in [] if is_backward else zip(held, places(line), strict=True):
+            builder.store(builder.load(own), place, align=_BYTES)
+
+    return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 5)), generate))
+
+
 _four_rows, _one_row = _tile_of(4), _tile_of(1)
+_gather_four, _gather_one = _row_sums_of(4, False), _row_sums_of(1, False)
+_scatter_four, _scatter_one = _row_sums_of(4, True), _row_sums_of(1, True)
+
+
+@inline
+def add_rows(matrix: np.ndarray, rows: np.ndarray, count: int, lines: np.ndarray, line: int, is_backward: bool) -> None:
+    """The product with a one-hot row: `lines[line] += matrix[rows[:count]].sum(0)`; or the reverse, to each row."""
+    start, own = _address(matrix.ctypes.data), _address(lines.ctypes.data) + line * lines.strides[0]
+    across, end, vector = 0, matrix.shape[1] * _BYTES, LANES * _BYTES
+    while across < end:
+        is_wide = across + 4 * vector <= end
+        numbers = start + across, matrix.strides[0], _address(rows.ctypes.data), count, own + across
+        if is_backward:
+            _scatter_four(numbers) if is_wide else _scatter_one(numbers)
+        else:
+            _gather_four(numbers) if is_wide else _gather_one(numbers)
+        across += 4 * vector if is_wide else vector
 
 
 @kernel
