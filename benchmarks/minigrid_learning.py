@@ -1,34 +1,19 @@
-"""Curricula on `oel/Minigrid-v0` at equal steps, scored in Minigrid itself on tasks that training never saw.
+"""Curricula on `oel/Minigrid-v0` at equal steps, scored in Minigrid itself on tasks that training never saw."""
 
-Each row is stored when its run ends. Rows of other methods, seeds or --steps are kept.
-"""
-
-import itertools
 from typing import Any
 
 import gymnasium
 import minigrid  # noqa: F401
 import numpy as np
-import torch
-from common import FIRST_SEED, add_rows, column, grouped, read_rows, record, spread, study_parser, table, train_all
+from common import column, grouped, read_rows, spread, table
+from curricula import parser_for, run_study
 
 import oel_envs
-from oel_envs.agents import NetworkConfig, Policy, make_network
+from oel_envs.agents import Policy
 
+ENV_ID, LEAST_LIMIT, EPISODES = "oel/Minigrid-v0", 640, 50
 TASKS = ("DoorKey-8x8", "DoorKey-16x16", "LavaCrossingS11N5", "MultiRoom-N6", "FourRooms")
-LEAST_LIMIT, EPISODES = 640, 50
-METHODS = {
-    "plain random levels": "plr --algo random",
-    "random levels, filtered": "plr --algo dr",
-    "Robust PLR": "plr --algo robust-plr --no-planner",
-    "ACCEL": "plr --algo accel --no-planner",
-    "SFL": "plr --algo sfl --no-planner",
-    "the default, with no planner": "plr --no-planner",
-    "the default, filtered": "plr",
-    "PAIRED": "paired --algo paired",
-    "a random builder": "paired --algo random",
-    "a builder paid the shortfall": "paired --algo shortfall",
-}
+HARDER_TASKS = ("LockedRoom", "UnlockPickup", "BlockedUnlockPickup", "KeyCorridorS4R3", "ObstructedMaze-1Dlh")
 
 
 def solve_rates(policy: Policy) -> dict[str, Any]:
@@ -49,56 +34,36 @@ def solve_rates(policy: Policy) -> dict[str, Any]:
     return rates
 
 
-def tables() -> list[str]:
-    def line(name: str, steps: str, rows: list[dict[str, Any]]) -> list[Any]:
-        means = [np.mean([row[task] for task in TASKS]) for row in rows]
-        own = [np.mean(list(row["own_limit"].values())) for row in rows]
-        return [
-            name,
-            steps,
-            len(rows),
-            *(f"{column(rows, task).mean():.2f}" for task in TASKS),
-            spread(means),
-            spread(own),
-        ]
+def scores(policy: Policy) -> dict[str, Any]:
+    """The harder tasks are converted and played in our batch, since a failed episode is slow in Minigrid."""
+    harder = {}
+    for task in HARDER_TASKS:
+        env, levels = gymnasium.make(f"MiniGrid-{task}-v0"), []
+        for seed in range(EPISODES):
+            env.reset(seed=seed)
+            levels.append(oel_envs.MinigridLevel.from_env(env))
+        harder[task] = oel_envs.evaluate(policy, ENV_ID, levels, episodes=2).successes.mean()
+    test = oel_envs.evaluate(policy, ENV_ID, "test", episodes=10).successes.mean()
+    return solve_rates(policy) | {"harder": harder, "test": test}
 
-    groups = grouped(read_rows("minigrid_learning"), "method", "budget").items()
-    lines = [line(method, f"{budget / 1e6:.0f}M", rows) for (method, budget), rows in groups]
-    return [table(["Method", "Steps", "Seeds", *TASKS, "Mean", "Under their own limits"], lines)]
+
+def tables() -> list[str]:
+    def means(rows: list[dict[str, Any]], name: str) -> str:
+        return spread([np.mean(list(row[name].values())) for row in rows])
+
+    overall, by_task = [], []
+    for (method, budget), rows in grouped(read_rows("minigrid_learning"), "method", "budget").items():
+        five = spread([np.mean([row[task] for task in TASKS]) for row in rows])
+        rates = five, means(rows, "own_limit"), means(rows, "harder"), spread(column(rows, "test"))
+        overall.append([method, f"{budget / 1e6:.0f}M", len(rows), *rates])
+        by_task.append([method, *(f"{column(rows, task).mean():.2f}" for task in TASKS)])
+    header = ["Method", "Steps", "Seeds", "Five tasks", "Under their own limits", "Five harder tasks", "Our test suite"]
+    return [table(header, overall), table(["Method", *TASKS], by_task)]
 
 
 def main() -> None:
-    parser = study_parser(__doc__, ["curricula", "untrained"])
-    parser.add_argument("--steps", type=int, default=30_000_000)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
-    args = parser.parse_args()
-    torch.set_num_threads(1)
-
-    def store(row: dict[str, Any]) -> None:
-        add_rows(
-            "minigrid_learning",
-            [row],
-            lambda row: (row["budget"], [*METHODS, "untrained"].index(row["method"]), row["seed"]),
-        )
-
-    seeds = range(args.first_seed, args.first_seed + args.seeds)
-    for seed in seeds if args.study == "untrained" else ():
-        env = gymnasium.make("oel/Minigrid-v0")
-        novice = Policy(make_network(env.observation_space, env.action_space, NetworkConfig(one_hot=True), seed))
-        store({"method": "untrained", "budget": 0, "seed": seed} | solve_rates(novice))
-    for seed, method in itertools.product(seeds, args.methods if args.study == "curricula" else ()):
-        trainer, _, own = METHODS[method].partition(" ")
-        flags = f"--env-id oel/Minigrid-v0 {own} --total-steps {args.steps} --seed {seed}"
-        run_dir = args.runs / f"minigrid-{list(METHODS).index(method)}-{args.steps}-{seed}"
-        train_all(trainer, {run_dir: flags}, 1)
-        store(
-            {"method": method, "budget": args.steps}
-            | solve_rates(oel_envs.load_policy(run_dir))
-            | record(run_dir, flags)
-        )
-    print(*tables())
+    run_study(parser_for(__doc__).parse_args(), "minigrid", scores)
+    print(*tables(), sep="\n\n")
 
 
 if __name__ == "__main__":

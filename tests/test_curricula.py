@@ -68,6 +68,10 @@ def test_scores_remember_the_best_return_and_fade_old_wins():
     buffer.offer([A], [Outcome(0, 1, 0, 0, 0.2)], SCORES["maxmc"])
     assert buffer.scores.tolist() == pytest.approx([0.7, -0.1])
     assert buffer.state()["outcomes"][0][:2] == pytest.approx([1.4, 1])
+    lost, easy, mixed = Outcome(0, 1, 0, 0), Outcome(9, 0, 1, 1), Outcome(0, 1, 0, 0).after(Outcome(1, 0, 1, 1))
+    assert SCORES["learnability"](lost) > SCORES["learnability"](easy)
+    assert 0 == SCORES["proven-learnability"](lost) < SCORES["proven-learnability"](easy)
+    assert SCORES["proven-learnability"](mixed) == SCORES["learnability"](mixed)
     rates = [SCORES["learnability"](Outcome(wins, 1000 - wins, 0, 0)) for wins in (0, 100, 500, 1000)]
     assert rates == pytest.approx([0, 0.09, 0.25, 0], abs=1e-3)
 

@@ -129,3 +129,21 @@ def test_the_default_mazes_do_not_follow_another_environment(tmp_path):
 def test_bad_flags_are_named_before_anything_is_written(tmp_path, capsys, flags, cause):
     assert cause in refusal(capsys, "train", "plr", "--run-dir", tmp_path / "run", *flags.split())
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("settings", "score"),
+    [
+        ({}, "learnability"),
+        ({"planner": False}, "proven-learnability"),
+        ({"planner": False, "algo": "sfl"}, "learnability"),
+        ({"planner": False, "score": "mna"}, "mna"),
+    ],
+)
+def test_without_a_planner_the_default_replays_only_levels_that_it_has_won(settings, score):
+    assert prepared(**settings)[0].score == score
+
+
+def test_on_minigrid_only_the_default_does_without_edits():
+    presets = {algo: plr.presets_for(plr.Args(env_id="oel/Minigrid-v0", algo=algo)) for algo in ("blend", "accel")}
+    assert presets["blend"]["laptop"]["edit_share"] == 0 and "edit_share" not in presets["accel"]["laptop"]

@@ -350,6 +350,8 @@ MINIGRID: dict[str, Any] = {  # What `laptop` is on oel/Minigrid-v0.
     "merge_rate": 1.0,
     "entropy": 0.01,
 }
+# There, chains of edits drift to large levels that seldom need a key, so the default replays only samples.
+MINIGRID_BLEND = {"edit_share": 0.0, "capacity": 1000}
 PUBLISHED = DCD_STUDENT | {"solvable_only": False, "candidates": 1, "shards": 1, "merge_rate": 1.0, "capacity": 4000}
 # Jiang et al. (2021), "Replay-guided adversarial environment design": the 25-block runs of facebookresearch/dcd.
 JIANG = PUBLISHED | {"env_kwargs": '{"n_walls": 25, "n_actions": 7}', "entropy": 0.01, "total_steps": 250_000_000}
@@ -383,7 +385,8 @@ def presets_for(args: Args) -> dict[str, dict[str, Any]]:
         warn("--algo blend has no paper, so it takes the published settings of Robust PLR")
     paper = PAPERS.get(args.algo, PAPERS["robust-plr"])
     paper = paper if args.replay_share is None else paper | {"replay_probability": None}
-    return PRESETS | {"paper": paper} | ({"laptop": MINIGRID} if args.env_id == "oel/Minigrid-v0" else {})
+    minigrid = MINIGRID | (MINIGRID_BLEND if args.algo == "blend" else {})
+    return PRESETS | {"paper": paper} | ({"laptop": minigrid} if args.env_id == "oel/Minigrid-v0" else {})
 
 
 def complete_arguments(args: Args, task: LevelEnv, has_own_score: bool = False) -> None:
@@ -392,7 +395,10 @@ def complete_arguments(args: Args, task: LevelEnv, has_own_score: bool = False) 
     check_choice("--start", args.start, ["random", "simplest"])
     algorithm = ALGORITHMS[args.algo]
     has_no_wins = algorithm.score == "learnability" and not getattr(task, "tells_success", True)
-    args.score = args.score or ("spread" if has_no_wins else algorithm.score)
+    numbers = task.level_space.describe(task.level_space.simplest())
+    may_be_impossible = args.algo == "blend" and not args.planner and "solvable" in numbers
+    usual: ScoreName = "spread" if has_no_wins else "proven-learnability" if may_be_impossible else algorithm.score
+    args.score = args.score or usual
     check_choice("--score", args.score, SCORES)
     if (
         args.replay_share is not None
@@ -441,7 +447,7 @@ def warn_of_unused(args: Args, space: LevelSpace, has_own_score: bool) -> None:
         replay_share=not has_coin,
         minimum_fill=has_coin and replays,
         edit_share=edits and not has_coin,
-        edits=edits or (args.start == "simplest" and args.algo != "random"),
+        edits=bool(edits and (has_coin or args.edit_share)) or (args.start == "simplest" and args.algo != "random"),
         start=args.algo != "random",
         capacity=replays,
         **dict.fromkeys(["temperature", "staleness"], replays and not algorithm.scouts),

@@ -96,6 +96,11 @@ def learnability(outcome: Outcome) -> float:
     return wins * losses / ((wins + losses) * (wins + losses + 1))
 
 
+def proven_learnability(outcome: Outcome) -> float:
+    """Learnability, but 0 until the level has been won. The prior alone ranks an impossible level above an easy one."""
+    return learnability(outcome) if outcome.wins else 0.0
+
+
 def max_monte_carlo(outcome: Outcome) -> float:
     """MaxMC (Jiang et al., 2021): how far the critic's estimates fall short of the best return ever seen."""
     return outcome.best_return - outcome.mean_value
@@ -130,9 +135,10 @@ def return_spread(outcome: Outcome) -> float:
     return float(np.std(returns)) / width * math.exp(-(((outcome.mean_return - centre) / width) ** 2) / 2)
 
 
-ScoreName = Literal["learnability", "maxmc", "pvl", "mna", "spread"]
+ScoreName = Literal["learnability", "proven-learnability", "maxmc", "pvl", "mna", "spread"]
 SCORES: dict[str, Score] = {
     "learnability": learnability,
+    "proven-learnability": proven_learnability,
     "maxmc": max_monte_carlo,
     "pvl": positive_value_loss,
     "mna": maximised_negative_advantage,
