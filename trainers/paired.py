@@ -392,6 +392,8 @@ def complete_arguments(args: Args, task: LevelEnv, rules: Builder, replacements:
         )
     args.fit(task, args.students)
     args.entropy = 0.005 if args.entropy is None else args.entropy
+    if args.algo == "shortfall" and args.env_id == "oel/Minigrid-v0":  # Or it soon builds no level that needs a key.
+        args.suggest(builder_entropy=0.03)
     args.suggest(replays=args.levels)
     check_int("--replays", args.replays, 1, MAX_LEVELS)
     check_float("--replay-probability", args.replay_probability or 0, 0, 1)

@@ -82,11 +82,16 @@ def _camera(task: Task) -> tuple[gymnasium.Env, Callable[[], Any]]:
     env = make_env(task.env_id, **task.env_kwargs | {"render_mode": "rgb_array"})
 
     def draw() -> Any:
-        if hasattr(scene(), "mujoco_renderer") and task.env_kwargs.keys().isdisjoint(_CAMERA_ARGUMENTS):
+        if hasattr(scene(), "mujoco_renderer") and not _has_own_camera(scene()):
             _follow_the_body(scene())
         return env.unwrapped.draw() if isinstance(env.unwrapped, LevelEnv) else env.render()
 
     return env, draw
+
+
+def _has_own_camera(scene: Any) -> bool:
+    """Whether it was made with one: by the caller, by its registration, or as the base of a wrapped environment."""
+    return scene.spec is not None and not scene.spec.kwargs.keys().isdisjoint(_CAMERA_ARGUMENTS)
 
 
 def _follow_the_body(scene: Any) -> None:

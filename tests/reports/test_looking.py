@@ -86,8 +86,9 @@ def test_a_sketch_keeps_the_body_in_view_however_far_it_has_gone(name):
     assert body[20:-20, 20:-20].sum() == body.sum() > 0
 
 
+@pytest.mark.parametrize("wrapped", [False, True])
 @pytest.mark.parametrize(("own", "camera"), [({}, 0), ({"default_camera_config": {"distance": 9}}, -1)])
-def test_an_opengl_film_follows_the_body_unless_the_user_sets_the_camera(tmp_path, monkeypatch, own, camera):
+def test_an_opengl_film_follows_the_body_unless_the_user_sets_the_camera(tmp_path, monkeypatch, own, camera, wrapped):
     used = set()
 
     def render(env):
@@ -97,5 +98,7 @@ def test_an_opengl_film_follows_the_body_unless_the_user_sets_the_camera(tmp_pat
     monkeypatch.setattr("gymnasium.envs.mujoco.MujocoEnv.render", render)
     monkeypatch.setenv("MUJOCO_GL", "osmesa")
     task = Task("oel/HardHopper-v0", {"max_episode_steps": 2} | own)
+    if wrapped:
+        task = Task("oel/Wrapped-v0", {"base": "Hopper-v5", "base_kwargs": own, "max_episode_steps": 2})
     films.write_film(tmp_path / "film.gif", lambda _: lambda _: np.zeros(3), task, {"hopper": None})
     assert used == {camera}
