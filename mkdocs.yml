@@ -68,6 +68,7 @@ nav:
       - integrations.md
   - Results:
       - results.md
+      - results/curricula.md
       - results/replay.md
       - results/paired.md
       - results/minigrid.md

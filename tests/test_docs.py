@@ -17,7 +17,9 @@ TINY = {
     "plr": "--total-steps 1 --levels 4 --scouts 2 --steps-per-level 1 --update-every 8 --validate-every 0",
     "erl": "--total-steps 1 --episodes 1 --test-episodes 1",
 }
-BENCHMARKS = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem != "common")
+BENCHMARKS = sorted(
+    path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem not in ("common", "curricula")
+)
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
