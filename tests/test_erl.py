@@ -125,15 +125,37 @@ def test_a_population_keeps_its_share_only_while_it_leads_and_improves():
     assert share == erl.SHARE_BEHIND and rest > 800
 
 
-def test_a_population_that_is_behind_gets_its_turn_once_the_learner_has_stalled():
-    def last_share(learner_scores):
-        population = erl.Population(np.zeros(0))
-        for number, score in enumerate(learner_scores, 5):
-            population.adapt_share(np.zeros(2), score, steps=100, steps_so_far=1000 * number)
-        return population.share
+def standing(bests, learner_scores, offset=0):
+    population = erl.Population(np.zeros(0))
+    for number, (best, score) in enumerate(zip(bests, learner_scores, strict=True), 5):
+        population.adapt_share(offset + np.array([0, best]), offset + score, steps=100, steps_so_far=1000 * number)
+    return population
 
-    assert last_share([100, 101, 102, 103, 104, 105]) == erl.SHARE_IMPROVING
-    assert last_share([100, 101, 102, 150, 151, 152]) == erl.SHARE_BEHIND
+
+def test_a_stalled_learner_gives_way_to_a_population_that_it_has_not_overtaken():
+    rising, flat = [90, 92, 94, 96, 98, 98], [100, 101, 102, 103, 104, 105]
+    assert standing(rising, flat).share == erl.SHARE_IMPROVING
+    assert standing([90] * 6, flat).share == erl.SHARE_BOTH_STALLED
+    assert standing(rising, [100, 100, 100, 116, 117, 118]).share == erl.SHARE_BEHIND
+    assert standing(rising, [500] * 6).share == erl.SHARE_BEHIND
+
+
+@pytest.mark.parametrize("offset", [0, -1000, 1000])
+def test_the_learner_has_overtaken_for_good_once_it_has_been_far_ahead(offset):
+    assert not standing([100, 100], [0, 120], offset).is_overtaken
+    assert standing([100, 100], [130, 0], offset).is_overtaken
+
+
+@pytest.mark.parametrize("width", [6, 7])
+def test_mirrored_relus_act_as_linear_units_and_other_actors_are_left_alone(width):
+    policy = DeterministicPolicy.of(*SPACES, partial(erl.Actor, 3, 2, width))
+    policy.mirror(policy.weights)
+    first, middle, last = (part for part in parts(policy.weights, policy.shapes) if part.ndim == 2)
+    paired = np.maximum(np.maximum(OBSERVATIONS @ first[:6].T, 0) @ middle[:6, :6].T, 0) @ last[:, :6].T
+    np.testing.assert_allclose(paired, OBSERVATIONS @ (last[:, :6:2] @ middle[:6:2, :6:2] @ first[:6:2]).T, atol=1e-5)
+    smooth = DeterministicPolicy.of(*SPACES, partial(erl.TanhActor, 3, 2, width))
+    smooth.mirror(weights := smooth.weights.copy())
+    assert np.array_equal(weights, smooth.weights)
 
 
 def test_members_act_as_before_when_the_normaliser_moves():
@@ -287,7 +309,7 @@ PUBLISHED = {
     **{"critic": "branched", "timeouts": "terminal", "reward_scale": 1, "champion": "fittest", "test_episodes": 5},
     **{"redistribute": "none", "normalise": False, "anneal": False, "adaptive_share": False, "n_step": 1},
     **{"random_episodes": 0, "learning_starts": None, "selection": True, "test_every": 10},
-    **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "max_penalty": 0},
+    **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "max_penalty": 0, "actor": "tanh", "recency": 1},
 }
 
 
@@ -321,7 +343,7 @@ CHANGES = {
     **{"critic_learning_rate": 0.1, "max_grad_norm": 0.001, "discount": 0.5, "policy_noise": 1, "noise_clip": 0.01},
     **{"updates_per_step": 1, "exploration": 1, "reward_scale": 9, "test_episodes": 2, "test_every": 99},
     **{"target_score": -99, "total_episodes": 2, "timeouts": "terminal", "critic": "branched", "champion": "fittest"},
-    **{"mutation": "proportional", "learner": "ddpg", "redistribute": "none"},
+    **{"mutation": "proportional", "learner": "ddpg", "redistribute": "none", "actor": "tanh", "recency": 1},
     **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "max_penalty": 0.01},
     **dict.fromkeys(["normalise", "selection", "adaptive_share", "anneal"], False),
 }
@@ -341,6 +363,7 @@ def test_every_flag_works_or_says_that_it_does_not(flags, other):
 
     assert CHANGES.keys() == own_fields(erl) - {"algo"}
     small = "--env-id Quirky-v0 --total-steps 200 --batch-size 8 --redistribute linear --test-every 1"
+    small += " --random-episodes 2" * ("ea" not in flags.split())
     changes = {name: words(name, value) for name, value in (CHANGES | other).items()}
     assert misleading_flags(erl, [*TINY_ERL, *small.split(), *flags.split()], changes) == {}
 

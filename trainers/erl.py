@@ -42,7 +42,9 @@ FAITHFUL = {
     "learner_episodes": 1,
     "random_episodes": 0,
     "normalise": False,
+    "actor": "tanh",
     "critic": "branched",
+    "recency": 1.0,
     "n_step": 1,
     "anneal": False,
     "weight_decay": 0.0,
@@ -64,6 +66,7 @@ PAPER = FAITHFUL | {  # The authors' code of October 2018.
     "tau": 0.001,
     "updates_per_step": 1.0,
     "exploration": 0.3,
+    "policy_noise": 0.2,
     "reward_scale": 1.0,
     "timeouts": "terminal",
     "test_every": 10,
@@ -124,8 +127,10 @@ class Args(RunArgs):
     sync_every: int = 1
     """The population's generations between copies of the learner's actor into it; 0 for never."""
     adaptive_share: bool = True
-    """Let the population rest unless it leads the learner and is improving."""
+    """Let the population rest unless it leads and improves; and breed from the learner only once it is far ahead."""
 
+    actor: Literal["relu", "tanh"] = "relu"
+    """The activation of the actors' hidden layers."""
     actor_size: int = 128
     """Width of the actors' two hidden layers."""
     critic: Literal["joint", "branched"] = "joint"
@@ -140,7 +145,7 @@ class Args(RunArgs):
     """Adam's step size for the critic."""
     weight_decay: float = 0.02
     """Decoupled, on both networks."""
-    saturation_penalty: float = 0.002
+    saturation_penalty: float = 0.001
     """Keeps the actor off its bounds, where it would get no gradient. It is the tanh's term in SAC's entropy."""
     anneal: Annotated[bool, also("--anneal-lr")] = True
     """Let the learning rates and the exploration noise fall to a tenth over the budget."""
@@ -154,7 +159,7 @@ class Args(RunArgs):
     """How far the target networks follow in each of the actor's updates."""
     policy_frequency: int = 2
     """TD3: the critics' updates for each of the actor's."""
-    policy_noise: float = 0.2
+    policy_noise: float = 0.1
     """TD3: the spread of the noise on the target's actions."""
     noise_clip: float = 0.5
     """TD3: the largest such noise."""
@@ -164,15 +169,17 @@ class Args(RunArgs):
     """Updates for each step of anyone's training episodes."""
     buffer_size: int = 1_000_000
     """Transitions in the replay buffer."""
+    recency: float = 2.0
+    """How far batches favour new transitions: 1 is uniform, and 2 draws half from the newest quarter of the buffer."""
     learning_starts: int | None = None
     """Steps before any earn updates; by default five batches."""
     learner_episodes: int = 2
     """Episodes that the learner's actor plays in each generation."""
-    random_episodes: int = 6
+    random_episodes: int = 15
     """The learner plays with uniformly random actions until it has had this many episodes."""
-    exploration: Annotated[float, also("--exploration-noise")] = 0.5
+    exploration: Annotated[float, also("--exploration-noise")] = 0.25
     """The weight of the Ornstein-Uhlenbeck noise on the learner's actions."""
-    white_noise: float = 0.4
+    white_noise: float = 0.8
     """The spread of noise that is new in each step, as a multiple of --exploration. It shows what one action does."""
     reward_scale: float | None = None
     """The learner's rewards are multiplied by this; by default so that a step pays about 0.1."""
@@ -188,10 +195,12 @@ class Args(RunArgs):
     """Training episodes between tests, at least."""
 
 
-TOURNAMENT, SUPER_MUTATION, RESET = 3, 0.05, 0.05
+TOURNAMENT, SUPER_MUTATION, RESET, MIRRORED = 3, 0.05, 0.05, 0.8
 FATES = ("elite", "selected", "discarded")
-SHARE_IMPROVING, SHARE_LEADING, SHARE_BEHIND = 0.8, 0.3, 0.1  # The population's, of all steps.
-LEARNER_GAIN, LEARNER_PATIENCE = 0.15, 1.6  # It has stalled if it gains less while the steps grow by this factor.
+SHARE_IMPROVING, SHARE_BOTH_STALLED, SHARE_LEADING, SHARE_BEHIND = 0.8, 0.5, 0.3, 0.1  # The population's, of all steps.
+GAINS = {"learner": 0.15, "population": 0.02}  # The least that counts as progress.
+PATIENCE = 1.6  # A side has stalled if it makes none while the steps grow by this factor.
+CLEAR_LEAD = 0.5  # The learner has overtaken when it leads by this share of all that the population has gained.
 RECENT_EPISODES = 6  # In the learner's score.
 SHARD = 16  # Episodes in a worker's task. It must not depend on the number of workers.
 STARTING, PLAYING, TESTING, LEARNING, EVOLVING, FITTING = range(6)  # Separate random streams.
@@ -203,20 +212,28 @@ STARTING, PLAYING, TESTING, LEARNING, EVOLVING, FITTING = range(6)  # Separate r
 class Actor(nn.Sequential):
     """From observations to actions between -1 and 1. The learner's actor and all members are of this class."""
 
+    activation: type[nn.Module] = nn.ReLU
+
     def __init__(self, observation_size: int, action_size: int, width: int) -> None:
         super().__init__(
-            *(nn.Linear(observation_size, width), nn.LayerNorm(width), nn.Tanh()),
-            *(nn.Linear(width, width), nn.LayerNorm(width), nn.Tanh()),
+            *(nn.Linear(observation_size, width), nn.LayerNorm(width), self.activation()),
+            *(nn.Linear(width, width), nn.LayerNorm(width), self.activation()),
             *(nn.Linear(width, action_size), nn.Tanh()),
         )
+
+
+class TanhActor(Actor):
+    """The paper's."""
+
+    activation = nn.Tanh
 
 
 class Critic(nn.Module):
     def __init__(self, observation_size: int, action_size: int, branch_width: int, width: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
-            *(nn.Linear(observation_size + action_size, 2 * branch_width), nn.LayerNorm(2 * branch_width), nn.ELU()),
-            *(nn.Linear(2 * branch_width, width), nn.LayerNorm(width), nn.ELU()),
+            *(nn.Linear(observation_size + action_size, 2 * branch_width), nn.LayerNorm(2 * branch_width), nn.ReLU()),
+            *(nn.Linear(2 * branch_width, width), nn.LayerNorm(width), nn.ReLU()),
             nn.Linear(width, 1),
         )
 
@@ -381,6 +398,8 @@ def mutate_safely(
     for own, matrix in zip(parts(noise, policy.shapes), parts(weights, policy.shapes), strict=True):
         if matrix.ndim > 1:
             own[:] = rng.standard_normal(matrix.shape, np.float32) * matrix.std()
+    if rng.random() < MIRRORED:  # Near-linear actors evolve much faster, and this keeps them so.
+        policy.mirror(noise)
     wanted = args.mutation_strength * 2 ** rng.uniform(-3, 1)  # Small steps refine, and large ones escape.
     before, size = policy.outputs(weights, observations), wanted
     for _ in range(2):
@@ -470,13 +489,18 @@ class Population:
     elite: int | None = None
     """The slot of the last generation's fittest member, and that fitness."""
     elite_fitness: float = 0.0
+    first_fitness: float = 0.0
+    """The first generation's mean."""
     record: float | None = None
     share: float = SHARE_IMPROVING
     rests_until: float = 0.0
     """A number of steps."""
-    learner_mark: float | None = None
-    """The learner's score at its last clear gain, and the steps by then."""
-    learner_marked_at: int = 0
+    is_overtaken: bool = False
+    """Whether the learner has been far ahead. Until then its copies are only guests."""
+    guests: list[float] = field(default_factory=list)
+    """The fitness of the last two."""
+    marks: dict[str, tuple[float, int]] = field(default_factory=dict)
+    """Each side's score when it last made progress, and the steps by then."""
 
     def candidate(self, args: Args, fitness: np.ndarray) -> tuple[int, float]:
         """The slot and score of its best. One fitness may be luck, so a proven member has the lower of two."""
@@ -484,18 +508,28 @@ class Population:
             return self.elite, min(self.elite_fitness, fitness[self.elite])
         return int(fitness.argmax()), fitness.max()
 
+    def has_stalled(self, side: str, score: float, steps_so_far: int) -> bool:
+        mark, _ = self.marks.setdefault(side, (score, steps_so_far))
+        if score > mark + GAINS[side] * abs(mark):
+            self.marks[side] = score, steps_so_far
+        return steps_so_far > PATIENCE * self.marks[side][1]
+
     def adapt_share(self, fitness: np.ndarray, learner_score: float, steps: int, steps_so_far: int) -> None:
         """Standing still may well beat a young learner, so leading is not enough to earn most of the steps."""
-        if self.learner_mark is None or learner_score > self.learner_mark + LEARNER_GAIN * abs(self.learner_mark):
-            self.learner_mark, self.learner_marked_at = learner_score, steps_so_far
-        has_learner_stalled = steps_so_far > LEARNER_PATIENCE * self.learner_marked_at
-        best, borrowed = fitness.max(), -math.inf if self.synced is None else fitness[self.synced]
-        before = max(fitness.mean() if self.record is None else self.record, borrowed, learner_score)
-        if has_learner_stalled or best > before + 0.02 * abs(before):
+        best, borrowed = float(fitness.max()), -math.inf if self.synced is None else fitness[self.synced]
+        if self.record is None:
+            self.record = self.first_fitness = float(fitness.mean())
+        before = max(self.record, borrowed, learner_score)
+        has_learner_stalled = self.has_stalled("learner", learner_score, steps_so_far)
+        has_stalled = self.has_stalled("population", best, steps_so_far)
+        if best > before + GAINS["population"] * abs(before):
             self.share = SHARE_IMPROVING
+        elif has_learner_stalled and not self.is_overtaken:
+            self.share = SHARE_BOTH_STALLED if has_stalled else SHARE_IMPROVING
         else:
             self.share = max(self.share / 2, SHARE_LEADING if best > max(borrowed, learner_score) else SHARE_BEHIND)
-        self.record = best if self.record is None else max(best, self.record)
+        self.record = max(best, self.record)
+        self.is_overtaken |= learner_score > self.record + CLEAR_LEAD * (self.record - self.first_fitness)
         # The learner's episodes beside the population's own make up the rest of the largest share.
         self.rests_until = steps_so_far + steps * (1 / self.share - 1 / SHARE_IMPROVING)
 
@@ -538,6 +572,8 @@ class ERL:
         self.replay = ReplayBuffer(self.ring, sizes[0])
         with torch_seeded(int(np.random.default_rng([args.seed, STARTING]).integers(2**63))):
             self.population = Population(np.array([weights_of(make_actor()) for _ in range(size)], np.float32))
+            for member in self.population.members:
+                self.policy.mirror(member)
             make_critic = partial(critic, *sizes, args.critic_branch_size, args.critic_size)
             self.learner = Learner(args, make_actor(), [make_critic() for _ in range(1 + (args.learner == "td3"))])
             self.rewards = Redistribution(self.replay, args.redistribute if self.has_learner else "none")
@@ -605,6 +641,7 @@ class ERL:
             rewards=lambda rows: scale * capped(self.rewards(rows), args.max_penalty),
             normalise=self.policy.normaliser,
             device=args.device,
+            recency=args.recency,
         )
         self.learner.learn(batches, annealing, rng)
         return {"learner/updates": self.learner.updates, "learner/reward_scale": scale}
@@ -623,9 +660,15 @@ class ERL:
     def select(self, run: Run, fitness: np.ndarray, steps: np.ndarray) -> dict[str, float]:
         """Note the population's candidate for champion and what share it has earned, then breed it."""
         args, population, now, rng = self.args, self.population, self.progress, run.rng(EVOLVING)
+        metrics = {"population/best": fitness.max(), "population/mean": fitness.mean()}
+        if args.adaptive_share and not population.is_overtaken and (guest := population.synced) is not None:
+            # It may be champion, but ranks last as a parent, or it could lead all members onto the learner's plateau.
+            population.guests = [*population.guests[-1:], float(fitness[guest])]
+            if len(population.guests) == 2:
+                self.nominate("guest", self.policy.having(population.members[guest]), min(population.guests))
+            fitness[guest] = np.nextafter(fitness.min(), -math.inf)
         slot, score = population.candidate(args, fitness)
         self.nominate("population", self.policy.having(population.members[slot]), float(score))
-        metrics = {"population/best": fitness.max(), "population/mean": fitness.mean()}
         if args.adaptive_share and self.has_learner:
             population.adapt_share(fitness, float(np.mean(now.recent_returns)), len(steps), run.steps)
             metrics["population/share"] = population.share
@@ -697,8 +740,10 @@ class ERL:
 def train(args: Args, actor: type[nn.Module] | None = None, critic: type[nn.Module] | None = None) -> Path:
     """Run ERL and return the run folder. `actor` and `critic` replace the classes above, and take their arguments."""
     args = resolved(args)
-    check_arguments(args, is_critic_replaced=critic is not None)
-    erl = ERL(args, actor or Actor, critic or (Critic if args.critic == "joint" else BranchedCritic))
+    replacements = {"actor": actor, "critic": critic}
+    check_arguments(args, [name for name, own in replacements.items() if own is not None])
+    actor = actor or (Actor if args.actor == "relu" else TanhActor)
+    erl = ERL(args, actor, critic or (Critic if args.critic == "joint" else BranchedCritic))
     most_episodes = len(erl.population.members) * args.episodes + erl.has_learner * args.learner_episodes
     useful = erl.has_learner + math.ceil(most_episodes / SHARD)
 
@@ -716,7 +761,7 @@ def train(args: Args, actor: type[nn.Module] | None = None, critic: type[nn.Modu
             imports=args.imports(),
             busy_trainer=erl.has_learner,
         ) as workers,
-        Run("erl", args, replacements={"actor": actor, "critic": critic}) as run,
+        Run("erl", args, replacements=replacements) as run,
     ):
         if run.saved_state is not None:
             erl.load_state(run.saved_state, run.iteration)
@@ -750,6 +795,7 @@ NUMBERS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(["actor_learning_rate", "critic_learning_rate", "max_penalty"], (0, math.inf)),
     **dict.fromkeys(["weight_decay", "saturation_penalty", "white_noise"], (0, 1000)),
     **dict.fromkeys(["reward_scale", "max_grad_norm"], (1e-12, math.inf)),
+    "recency": (1, 100),
     "target_score": (-math.inf, math.inf),
 }
 OF_POPULATION = [
@@ -761,7 +807,7 @@ OF_LEARNER = [
     *("learner", "redistribute", "critic", "critic_branch_size", "critic_size", "actor_learning_rate"),
     *("critic_learning_rate", "anneal", "max_grad_norm", "discount", "n_step", "tau", "batch_size", "updates_per_step"),
     *("buffer_size", "learning_starts", "learner_episodes", "random_episodes", "exploration", "reward_scale"),
-    *("weight_decay", "saturation_penalty", "white_noise", "max_penalty", "timeouts", "device", *OF_TD3),
+    *("weight_decay", "saturation_penalty", "white_noise", "max_penalty", "recency", "timeouts", "device", *OF_TD3),
 ]
 
 
@@ -777,7 +823,7 @@ def resolved(args: Args) -> Args:
     return args
 
 
-def check_arguments(args: Args, is_critic_replaced: bool) -> None:
+def check_arguments(args: Args, replaced: Sequence[str]) -> None:
     for name, hint in Args.__annotations__.items():
         if get_origin(hint) is Literal:
             check_choice(*args.flag(name), get_args(hint))
@@ -798,8 +844,8 @@ def check_arguments(args: Args, is_critic_replaced: bool) -> None:
         args.warn_unused("with --mutation safe", "mutation_fraction")
     if args.algo == "ea" and not args.selection:
         args.warn_unused("without selection, which leaves no elite to prove itself", "champion")
-    if is_critic_replaced:
-        args.warn_unused("with a critic of your own", "critic")
+    for name in replaced:
+        args.warn_unused(f"with your own {name}", name)
 
 
 if __name__ == "__main__":

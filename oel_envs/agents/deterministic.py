@@ -155,6 +155,16 @@ class DeterministicPolicy:
             biases += (matrix * shift).sum(1)
             matrix *= stretch
 
+    def mirror(self, weights: np.ndarray) -> None:
+        """Pair each ReLU with its opposite, in place. As relu(x) - relu(-x) is x, the pair acts as a linear unit.
+
+        This is Balduzzi et al.'s (2017) "looks linear" start. It needs a chain of torch's own layers.
+        """
+        matrices = [part for part in parts(weights, self.shapes) if part.ndim == 2]
+        for block, into, out_of in zip(self.config.blocks or (), matrices, matrices[1:], strict=False):
+            if Block(*block).activation == "relu":
+                into[1::2], out_of[:, 1::2] = -into[:-1:2], -out_of[:, :-1:2]
+
     @torch.no_grad()
     def outputs(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
         """Of one set of weights, for many rows of features."""

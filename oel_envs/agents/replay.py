@@ -95,6 +95,12 @@ class ReplayBuffer:
         while self.episodes and self.episodes[0].start <= self.table.added - len(self.table.rows):
             self.episodes.popleft()
 
+    def _draw(self, count: int, recency: float, rng: np.random.Generator) -> np.ndarray:
+        if recency == 1:  # Stored runs go on with the draws that they began with.
+            return rng.integers(len(self), size=count)
+        ages = (len(self) * rng.random(count) ** recency).astype(np.int64)
+        return (self.table.added - 1 - ages) % len(self.table.rows)
+
     def batches(
         self,
         count: int,
@@ -106,11 +112,15 @@ class ReplayBuffer:
         rewards: Callable[[np.ndarray], np.ndarray],
         normalise: Callable[[np.ndarray], np.ndarray],
         device: str,
+        recency: float = 1.0,
     ) -> Iterator[Batch]:
-        """Uniform draws. `rewards` gives the reward of each of some rows. No transition spans two episodes."""
+        """`rewards` gives the reward of each of some rows. No transition spans two episodes.
+
+        A transition's age, as a share of the buffer, is a uniform draw to the power `recency`.
+        """
         ahead, at_once = np.arange(n_step)[:, None], max(1, _ROWS_AT_ONCE // size)
         for done in range(0, count, at_once):
-            starts = rng.integers(len(self), size=min(at_once, count - done) * size)
+            starts = self._draw(min(at_once, count - done) * size, recency, rng)
             further = np.minimum(self.table.rows[starts, STEPS_LEFT], n_step - 1).astype(np.int64)
             rows = self.rows(starts + np.minimum(ahead, further))
             paid = rewards(rows.reshape(-1, rows.shape[-1])).reshape(n_step, -1)

@@ -53,7 +53,11 @@ def test_the_matrix_product_is_numpys_at_every_edge(shape):
 
 @pytest.mark.parametrize(
     ("critic", "algorithm", "edit"),
-    [("Critic", "td3", None), ("BranchedCritic", "ddpg", None), ("BranchedCritic", "td3", ("nn.ELU()", "nn.ReLU()"))],
+    [
+        ("Critic", "td3", None),
+        ("BranchedCritic", "ddpg", None),
+        ("BranchedCritic", "td3", ("self.activation()", "nn.Tanh()")),
+    ],
 )
 def test_the_compiled_update_equals_the_plain_one_and_they_can_take_turns(monkeypatch, critic, algorithm, edit):
     ours = learner_of(edited(monkeypatch, *edit) if edit else erl, critic, learner=algorithm)
@@ -80,7 +84,7 @@ def test_the_compiled_update_equals_the_plain_one_and_they_can_take_turns(monkey
         ("import mse_loss", "import huber_loss as mse_loss"),
         ("torch.cat([observations, actions], 1))", "torch.cat([actions, observations], 1))"),
         ("nn.Tanh()", "nn.GELU()"),
-        ("nn.ELU()", "nn.ELU(0.5)"),
+        ("nn.ReLU()", "nn.ELU(0.5)"),
         ("nn.LayerNorm(width)", "nn.LayerNorm(width, eps=0.1)"),
         ("nn.Linear(width, 1)", "nn.Linear(width, 1, bias=False)"),
         ("torch.optim.AdamW,", "torch.optim.Adam,"),
@@ -104,7 +108,7 @@ def test_an_edited_copy_takes_the_plain_path(monkeypatch, old, new):
         lambda learner: learner.critics[1].register_forward_pre_hook(lambda *_: None),
         lambda learner: learner.actor[0].weight.register_hook(lambda gradient: -gradient),
         lambda learner: learner.actor[0].requires_grad_(False),
-        lambda learner: learner.target_actor.__setitem__(2, nn.ReLU()),
+        lambda learner: learner.target_actor.__setitem__(2, nn.Tanh()),
         lambda learner: setattr(learner, "target_actor", learner.actor),
         lambda learner: setattr(learner, "update", lambda batch: None),
     ],

@@ -25,6 +25,19 @@ def counting(start, length, terminates):
     return episode(counts[:, None], np.zeros((length, 1)), counts[:-1], terminates)
 
 
+@pytest.mark.parametrize(("recency", "share"), [(1, 0.25), (2, 0.5)])
+@pytest.mark.parametrize("room", [70, 400])
+def test_recency_favours_the_newest_steps_and_forgets_none(tmp_path, recency, share, room):
+    replay = ReplayBuffer(Ring(tmp_path, "replay", room, row_width(1, 1)), 1)
+    for start in range(0, 100, 20):
+        replay.add(counting(start, 20, True))
+    settings = {"n_step": 1, "gamma": 1, "normalise": lambda x: x, "device": "cpu", "recency": recency}
+    (batch,) = replay.batches(1, 9000, np.random.default_rng(0), rewards=lambda rows: rows[:, REWARD], **settings)
+    ages = 99 - batch.observations.numpy().ravel()
+    assert set(ages) == set(range(len(replay)))
+    assert np.mean(ages < len(replay) / 4) == pytest.approx(share, abs=0.03)
+
+
 def test_n_step_transitions_stop_at_an_episodes_end_also_where_the_ring_wraps(tmp_path):
     replay = ReplayBuffer(Ring(tmp_path, "replay", 8, row_width(1, 1)), 1)
     for rows in (counting(100, 3, True), counting(10, 4, False), counting(20, 2, True)):
