@@ -53,6 +53,7 @@ def test_the_flags_of_ppo(trainer, flags):
     if flags:
         swept = {name: OF_PPO[name] for name in ("sequence_length", "encoder_size", "conv_filters", "one_hot")}
     usual = [*MAZE, *flags.split(), "--update-every", "8", "--minibatches", "4", "--learning-rate", "0.05"]
+    usual += ["--clip-range", "0.01"]  # In so short a run, no value moves far enough for the usual range to clip it.
     assert not misleading_flags(trainer, [*usual, "--total-steps", "150" if trainer is plr else "300"], swept)
 
 

@@ -9,7 +9,7 @@ from oel_envs.compiled import kernel
 
 def newton_schulz(matrix: np.ndarray, steps: int, coefficients: tuple[float, float, float]) -> np.ndarray:
     """Each step multiplies by a polynomial of the Gram matrix, so the steps can be gathered into one factor."""
-    is_tall, out = np.bool_(len(matrix) > matrix.shape[1]), np.empty_like(matrix)
+    is_tall, out = YES if len(matrix) > matrix.shape[1] else NO, np.empty_like(matrix)
     gram = np.empty((min(matrix.shape),) * 2, np.float32)
     matmul(matrix, is_tall, matrix, ~is_tall, gram)
     factor = _factor(gram, steps, np.array(coefficients, np.float32))
