@@ -129,13 +129,15 @@ class Survey:
         return low + (high - low) * self.rng.random()
 
     def add_ground(self, points: int) -> None:
-        self.ground.append((self.x, self.y))
-        for _ in range(points - 1):
-            self.slope = 0.8 * self.slope + 0.01 * ((self.y < BASE_HEIGHT) - (self.y > BASE_HEIGHT))
-            if len(self.ground) > START_POINTS:
-                self.slope += (2 * self.rng.random() - 1) / 30
-            self.y += self.level.roughness * self.slope
-            self.ground.append((self.x, self.y))
+        ground, y, slope = self.ground, self.y, self.slope
+        ground.append((self.x, y))
+        for point in range(len(ground), len(ground) + points - 1):
+            slope = 0.8 * slope + 0.01 * ((y < BASE_HEIGHT) - (y > BASE_HEIGHT))
+            if point > START_POINTS:
+                slope += (2 * self.rng.random() - 1) / 30
+            y += self.level.roughness * slope
+            ground.append((point * SPACING, y))
+        self.y, self.slope = y, slope
 
     def add_stump(self, height: float, width: int = 1) -> None:
         self.boxes.append((self.x, self.y, self.x + width * SPACING, self.y + height * SPACING))
@@ -148,7 +150,8 @@ class Survey:
         self.ground.append((start, self.y))
         for _ in range(math.ceil(span)):
             self.ground.append((self.x, bottom))
-        self.ground.append((start + (span + 1) * SPACING, self.y))
+        # Rounding must not put the far rim left of the floor's end.
+        self.ground.append((max(start + (span + 1) * SPACING, self.ground[-1][0]), self.y))
 
     def add_stairs(self, height: float) -> None:
         self.add_flight(height * SPACING * (1 if self.rng.random() < 0.5 else -1), self.level.stair_steps)
@@ -160,5 +163,4 @@ class Survey:
             top = first_top + step * rise
             self.boxes.append((start + step * width, top - abs(rise), start + (step + 1) * width, top))
             self.y = min(top, top + rise)
-            for _ in range(STAIR_WIDTH):
-                self.ground.append((self.x, self.y))
+            self.ground += [((len(self.ground) + point) * SPACING, self.y) for point in range(STAIR_WIDTH)]

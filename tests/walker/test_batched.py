@@ -85,6 +85,19 @@ def test_mean_returns_of_ten_policies_agree_within_12_points_or_sampling_error(k
     assert np.ptp(reference.mean(1)) > 15
 
 
+def test_walkers_step_alike_in_one_batch_and_in_several():
+    # So many kneel, and never settle, that they fill the stragglers' lanes more than once in a step.
+    level = WalkerLevel(stair_height=(3, 5), stair_steps=4, stump_height=(3, 5))
+    whole, *thirds = (oel_envs.make_vec("oel/Walker-v0", n, backend="batched", level=level) for n in (150, 50, 50, 50))
+    whole.reset(seed=0), whole.action_space.seed(0)
+    for number, third in enumerate(thirds):
+        third.reset(seed=50 * number)
+    for _ in range(300):
+        actions = whole.action_space.sample()
+        parts = [third.step(own)[0] for third, own in zip(thirds, np.split(actions, 3), strict=True)]
+        np.testing.assert_array_equal(whole.step(actions)[0], np.concatenate(parts))
+
+
 def test_a_walker_does_not_depend_on_its_neighbours_and_one_that_blows_up_only_ends_itself():
     level, count = WalkerLevel(roughness=3, stump_height=(1, 2)), 40
     crowd, alone = (oel_envs.make_vec("oel/Walker-v0", n, backend="batched", level=level) for n in (count, 1))

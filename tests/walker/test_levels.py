@@ -5,7 +5,7 @@ from itertools import pairwise
 import gymnasium as gym
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from oel_envs import CppnLevel, CppnSpace, LevelError, WalkerLevel, WalkerSpace, level_from_dict
@@ -40,6 +40,7 @@ def test_a_course_survives_every_form_with_its_terrain(level):
 
 
 @given(levels)
+@example(WalkerLevel(pit_gap=(0, 2**-52)))
 def test_every_course_runs_left_to_right_from_a_flat_start_and_both_backends_can_play_it(level):
     terrain = level.terrain()
     assert len(terrain.ground) == 200 and len(terrain.boxes) + 199 <= MAX_SHAPES

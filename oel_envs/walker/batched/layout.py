@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,8 @@ SKIN = f32(0.02)
 """Box2D wraps each shape in a skin of 0.01 m, so two shapes touch at this distance."""
 
 Record = Any  # One element of a structured array.
-kernel = partial(compiled.kernel, fastmath={"contract"})
+# The kernels allocate nothing, and counting references to their views of arrays would take an eighth of the time.
+kernel = partial(compiled.kernel, fastmath={"contract"}, _nrt=False)
 inline = partial(kernel, forceinline=True)
 
 
@@ -67,6 +68,19 @@ CONTACT_LANES = _lanes(
 )
 PROGRESS_LANES = _lanes("active unsettled")
 LIDAR = np.dtype([("shares", np.float32, (RAYS,))])
+
+
+class Lanes(NamedTuple):
+    """Up to `LANES` walkers in the middle of a step."""
+
+    members: np.ndarray
+    bodies: np.ndarray
+    joints: np.ndarray
+    contacts: np.ndarray
+    counts: np.ndarray
+    """For each part, the most contacts that any lane uses."""
+    progress: np.ndarray
+
 
 # A convex polygon, anticlockwise, with each face's outward normal. An edge has two corners and two faces.
 SHAPE = np.dtype(

@@ -1,7 +1,5 @@
 """One step of all lanes, from known contacts: velocities, then motion, then corrections of position."""
 
-import numpy as np
-
 from oel_envs.walker.batched.contacts import (
     newest_first,
     prepare_contact,
@@ -23,19 +21,20 @@ from oel_envs.walker.batched.layout import (
     SLOP,
     TIME_STEP,
     ZERO,
+    Lanes,
     Record,
     f32,
     kernel,
 )
 from oel_envs.walker.batched.motion import coast, place
-from oel_envs.walker.model import POSITION_ITERATIONS, VELOCITY_ITERATIONS
+from oel_envs.walker.model import VELOCITY_ITERATIONS
 
 _CORRECTION_SHARE, _SETTLED_DEPTH = f32(0.2), f32(3 * SLOP)
 
 
 @kernel
-def solve(bodies: np.ndarray, joints: np.ndarray, contacts: np.ndarray, counts: np.ndarray, progress: Record) -> None:
-    """`counts` has, for each part, the most contacts that any lane uses. `progress.active` marks the lanes in use."""
+def move(lanes: Lanes) -> None:
+    bodies, joints, contacts, counts = lanes.bodies, lanes.joints, lanes.contacts, lanes.counts
     for part in PART_ORDER:
         for index in newest_first(counts[part]):
             _prepare_contacts(contacts[part, index], bodies[part], part)
@@ -52,8 +51,13 @@ def solve(bodies: np.ndarray, joints: np.ndarray, contacts: np.ndarray, counts: 
     for part in range(PARTS):
         _coast(bodies[part])
 
-    # A lane stops as soon as it has settled, so that its result does not depend on its neighbours.
-    for _ in range(POSITION_ITERATIONS):
+
+@kernel
+def correct_positions(lanes: Lanes, iterations: int) -> None:
+    """A lane stops being active as soon as it has settled, so that its result does not depend on its neighbours."""
+    bodies, joints, contacts, counts = lanes.bodies, lanes.joints, lanes.contacts, lanes.counts
+    progress = lanes.progress[0]
+    for _ in range(iterations):
         for part in PART_ORDER:
             for index in newest_first(counts[part]):
                 _solve_positions(contacts[part, index], bodies[part], part, progress)

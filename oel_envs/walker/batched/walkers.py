@@ -1,15 +1,15 @@
 """The batched backend as Python sees it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from oel_envs.walker import model
 from oel_envs.walker.batched import layout
-from oel_envs.walker.batched.stepping import Scratch, State, step
-from oel_envs.walker.terrain import Terrain, corners
+from oel_envs.walker.batched.courses import compile_terrain
+from oel_envs.walker.batched.stepping import Outcome, Scratch, State, step
+from oel_envs.walker.terrain import Terrain
 
 
 class BatchedWalkers:
@@ -35,9 +35,9 @@ class BatchedWalkers:
         """The reset's own step waits for the next call, where it shares the lanes with the other walkers."""
         state = self.state
         if terrain is not self._terrains[index]:
-            course, shapes = _compile_terrain(terrain)
+            course, shapes = compile_terrain(terrain)
             # As bytes: NumPy copies records field by field.
-            state.courses[index], self._terrains[index] = course, terrain
+            state.courses[index], self._terrains[index] = course[0], terrain
             state.shapes[index, : len(shapes)].view(np.uint8)[:] = shapes.view(np.uint8)
         state.walkers[index] = 0, push, True, False
         state.parts[index].view(np.uint8)[:], state.joints[index].view(np.uint8)[:] = _START.view(np.uint8), 0
@@ -46,14 +46,18 @@ class BatchedWalkers:
         self._any_new = True
 
     def step(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rewards, fell, finished = np.zeros(len(moving)), np.zeros(len(moving), bool), np.zeros(len(moving), bool)
+        outcome = Outcome(np.zeros(len(moving)), np.zeros(len(moving), bool), np.zeros(len(moving), bool))
         if self._any_new:
             is_new = self.state.walkers["is_new"]
             if (is_new & moving).any():
                 self.observe()
             moving, self._any_new = moving | is_new, False
-        step(self.state, self._scratch, moving.nonzero()[0], actions, rewards, fell, finished)
-        return rewards, fell, finished
+        members = moving.nonzero()[0]
+        if len(members) > layout.LANES:  # All lanes pay for the most contacts that any has, so like goes with like.
+            left, right = self.state.parts["contacts"][members][:, model.FEET].T
+            members = members[np.argsort(np.maximum(left, right) * np.sign(left - right + 0.5))]
+        step(self.state, self._scratch, members, actions, outcome)
+        return outcome
 
     def observe(self) -> np.ndarray:
         if self._any_new:
@@ -66,27 +70,18 @@ class BatchedWalkers:
         return list(zip(origins.real.tolist(), origins.imag.tolist(), parts["angle"].tolist(), strict=True))
 
 
-@lru_cache(maxsize=512)
-def _compile_terrain(terrain: Terrain) -> tuple[np.ndarray, np.ndarray]:
-    ground, boxes = np.array(terrain.ground), np.array([corners(box) for box in terrain.boxes]).reshape(-1, 4, 2)
-    shapes = np.concatenate([layout.make_shapes(np.stack([ground[:-1], ground[1:]], 1)), layout.make_shapes(boxes)])
-    shapes = shapes[np.argsort(shapes["left"], kind="stable")]
-    course = np.zeros((), layout.COURSE)
-    course["shapes"] = len(shapes)
-    column_starts = np.arange(model.POINTS) * model.SPACING - 1e-3
-    course["first_shapes"] = np.searchsorted(np.maximum.accumulate(shapes["right"]), column_starts)
-    return course, shapes
-
-
 def _new_scratch() -> Scratch:
-    return Scratch(
+    return Scratch(_new_lanes(), _new_lanes(), _aligned((1,), layout.LIDAR), layout.OUTLINES)
+
+
+def _new_lanes() -> layout.Lanes:
+    return layout.Lanes(
+        members=np.zeros(layout.LANES, np.int64),
         bodies=_aligned((layout.PARTS,), layout.BODY_LANES),
         joints=_aligned((layout.JOINTS,), layout.JOINT_LANES),
         contacts=_aligned((layout.PARTS + 1, layout.MAX_CONTACTS), layout.CONTACT_LANES),  # The last is for impacts.
         counts=np.zeros(layout.PARTS, np.int64),
         progress=_aligned((1,), layout.PROGRESS_LANES),
-        lidar=_aligned((1,), layout.LIDAR),
-        outlines=layout.OUTLINES,
     )
 
 
