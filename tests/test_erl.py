@@ -140,10 +140,22 @@ def test_a_stalled_learner_gives_way_to_a_population_that_it_has_not_overtaken()
     assert standing(rising, [500] * 6).share == erl.SHARE_BEHIND
 
 
+def test_a_learner_that_only_creeps_towards_a_far_population_has_stalled():
+    creeping = [10, 10, 10, 12, 12, 12]
+    assert standing([90] * 6, creeping).share == erl.SHARE_BOTH_STALLED
+    assert standing([15] * 6, creeping).share == erl.SHARE_LEADING
+
+
 @pytest.mark.parametrize("offset", [0, -1000, 1000])
 def test_the_learner_has_overtaken_for_good_once_it_has_been_far_ahead(offset):
     assert not standing([100, 100], [0, 120], offset).is_overtaken
     assert standing([100, 100], [130, 0], offset).is_overtaken
+
+
+def test_every_second_member_starts_out_acting_at_its_bounds(tmp_path):
+    run = erl.ERL(erl.resolved(erl.Args(env_id="Pendulum-v1", run_dir=tmp_path)), erl.Actor, erl.Critic)
+    sizes = [np.abs(run.policy.outputs(member, OBSERVATIONS)).mean() for member in run.population.members]
+    assert max(sizes[::2]) < 0.7 < min(sizes[1::2])
 
 
 @pytest.mark.parametrize("width", [6, 7])
@@ -308,7 +320,7 @@ PUBLISHED = {
     **{"mutation": "proportional", "mutation_probability": 0.9, "mutation_fraction": 0.1, "mutation_strength": 0.1},
     **{"critic": "branched", "timeouts": "terminal", "reward_scale": 1, "champion": "fittest", "test_episodes": 5},
     **{"redistribute": "none", "normalise": False, "anneal": False, "adaptive_share": False, "n_step": 1},
-    **{"random_episodes": 0, "learning_starts": None, "selection": True, "test_every": 10},
+    **{"random_episodes": 0, "learning_starts": None, "selection": True, "boldness": 1, "test_every": 10},
     **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "max_penalty": 0, "actor": "tanh", "recency": 1},
 }
 
@@ -344,7 +356,7 @@ CHANGES = {
     **{"updates_per_step": 1, "exploration": 1, "reward_scale": 9, "test_episodes": 2, "test_every": 99},
     **{"target_score": -99, "total_episodes": 2, "timeouts": "terminal", "critic": "branched", "champion": "fittest"},
     **{"mutation": "proportional", "learner": "ddpg", "redistribute": "none", "actor": "tanh", "recency": 1},
-    **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "max_penalty": 0.01},
+    **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "max_penalty": 0.01, "boldness": 1},
     **dict.fromkeys(["normalise", "selection", "adaptive_share", "anneal"], False),
 }
 

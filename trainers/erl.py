@@ -39,6 +39,7 @@ FAITHFUL = {
     "adaptive_share": False,
     "champion": "fittest",
     "mutation": "proportional",
+    "boldness": 1.0,
     "learner_episodes": 1,
     "random_episodes": 0,
     "normalise": False,
@@ -114,6 +115,8 @@ class Args(RunArgs):
     """The fittest, of which a copy passes unchanged into the next generation."""
     episodes: int = 1
     """Episodes in a member's fitness."""
+    boldness: float = 15.0
+    """Every second member starts with its last matrix this many times as large, and so acts at its bounds."""
     selection: bool = True
     """Without selection, elites and parents are chosen at random: the paper's ablation."""
     mutation: Literal["safe", "proportional"] = "safe"
@@ -199,6 +202,7 @@ TOURNAMENT, SUPER_MUTATION, RESET, MIRRORED = 3, 0.05, 0.05, 0.8
 FATES = ("elite", "selected", "discarded")
 SHARE_IMPROVING, SHARE_BOTH_STALLED, SHARE_LEADING, SHARE_BEHIND = 0.8, 0.5, 0.3, 0.1  # The population's, of all steps.
 GAINS = {"learner": 0.15, "population": 0.02}  # The least that counts as progress.
+CATCHING_UP = 0.2  # The learner's progress must also close this share of its gap to the population.
 PATIENCE = 1.6  # A side has stalled if it makes none while the steps grow by this factor.
 CLEAR_LEAD = 0.5  # The learner has overtaken when it leads by this share of all that the population has gained.
 RECENT_EPISODES = 6  # In the learner's score.
@@ -508,9 +512,9 @@ class Population:
             return self.elite, min(self.elite_fitness, fitness[self.elite])
         return int(fitness.argmax()), fitness.max()
 
-    def has_stalled(self, side: str, score: float, steps_so_far: int) -> bool:
+    def has_stalled(self, side: str, score: float, steps_so_far: int, rival: float = -math.inf) -> bool:
         mark, _ = self.marks.setdefault(side, (score, steps_so_far))
-        if score > mark + GAINS[side] * abs(mark):
+        if score > mark + max(GAINS[side] * abs(mark), CATCHING_UP * (rival - mark)):
             self.marks[side] = score, steps_so_far
         return steps_so_far > PATIENCE * self.marks[side][1]
 
@@ -520,7 +524,7 @@ class Population:
         if self.record is None:
             self.record = self.first_fitness = float(fitness.mean())
         before = max(self.record, borrowed, learner_score)
-        has_learner_stalled = self.has_stalled("learner", learner_score, steps_so_far)
+        has_learner_stalled = self.has_stalled("learner", learner_score, steps_so_far, self.record)
         has_stalled = self.has_stalled("population", best, steps_so_far)
         if best > before + GAINS["population"] * abs(before):
             self.share = SHARE_IMPROVING
@@ -574,6 +578,9 @@ class ERL:
             self.population = Population(np.array([weights_of(make_actor()) for _ in range(size)], np.float32))
             for member in self.population.members:
                 self.policy.mirror(member)
+            for member in self.population.members[1::2]:
+                for last in [part for part in parts(member, self.policy.shapes) if part.ndim > 1][-1:]:
+                    last *= args.boldness
             make_critic = partial(critic, *sizes, args.critic_branch_size, args.critic_size)
             self.learner = Learner(args, make_actor(), [make_critic() for _ in range(1 + (args.learner == "td3"))])
             self.rewards = Redistribution(self.replay, args.redistribute if self.has_learner else "none")
@@ -793,13 +800,13 @@ NUMBERS: dict[str, tuple[Any, Any]] = {
     **dict.fromkeys(["mutation_probability", "mutation_fraction", "discount", "tau"], (0, 1)),
     **dict.fromkeys(["mutation_strength", "updates_per_step", "exploration", "policy_noise", "noise_clip"], (0, 1000)),
     **dict.fromkeys(["actor_learning_rate", "critic_learning_rate", "max_penalty"], (0, math.inf)),
-    **dict.fromkeys(["weight_decay", "saturation_penalty", "white_noise"], (0, 1000)),
+    **dict.fromkeys(["weight_decay", "saturation_penalty", "white_noise", "boldness"], (0, 1000)),
     **dict.fromkeys(["reward_scale", "max_grad_norm"], (1e-12, math.inf)),
     "recency": (1, 100),
     "target_score": (-math.inf, math.inf),
 }
 OF_POPULATION = [
-    *("population", "elites", "episodes", "selection", "mutation"),
+    *("population", "elites", "episodes", "boldness", "selection", "mutation"),
     *("mutation_probability", "mutation_fraction", "mutation_strength"),
 ]
 OF_TD3 = ["policy_frequency", "policy_noise", "noise_clip"]

@@ -38,9 +38,10 @@ def compiled_loss(
     """A stand-in that has the loss's gradient but not its value, and the four numbers that `PPO.update` reports."""
     d_outputs, d_values, report = torch.empty(outputs.shape), torch.empty(len(values)), np.zeros(4)
     seen = (np.ascontiguousarray(part.detach().numpy()) for part in (outputs, values, actions, numbers))
-    arguments: list[Any] = [objective, *seen, d_outputs.numpy(), d_values.numpy(), report]
+    arguments: Any = objective, *seen, d_outputs.numpy(), d_values.numpy(), report
     if isinstance(distribution, Gaussian):
-        of_spread = distribution.log_std @ torch.from_numpy(_of_gaussian(*arguments, distribution.log_std.data.numpy()))
+        arguments += (distribution.log_std.data.numpy(),)
+        of_spread = distribution.log_std @ torch.from_numpy(_of_gaussian(*arguments))
         return (outputs * d_outputs).sum() + values @ d_values + of_spread, torch.from_numpy(report)
     _of_choices(*arguments)
     return (outputs * d_outputs).sum() + values @ d_values, torch.from_numpy(report)
