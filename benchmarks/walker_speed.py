@@ -1,7 +1,7 @@
 """Steps per second of the walker and of ES training, per core, beside EnvPool's BipedalWalkerHardcore.
 
 With the argument `memory`, it looks for a leak in the Box2D environment instead; with `episodes`, it counts POET's
-episodes per core-hour; with `courses RUN`, it times the batch on sampled levels and with that POET run's last walker.
+episodes per core-hour; with `courses`, it times the batch on sampled levels and with `pretrained:poet`'s last walker.
 """
 
 import sys
@@ -14,6 +14,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import torch
 from common import (
     batched,
     column,
@@ -68,9 +69,11 @@ def measure(number: int) -> dict[str, Any]:
     }
 
 
-def compare_courses(run_dir: Path, rounds: int = 5, steps: int = 40) -> list[dict[str, Any]]:
+def compare_courses(run: str = "pretrained:poet", rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
     """Short turns, so that all contestants meet the same load. Only the environments' own time counts."""
     import envpool
+
+    torch.set_num_threads(1)  # Idle threads spin, and would count as the environment's time.
 
     def ours(level: Any) -> Any:
         return gymnasium.make_vec("oel/Walker-v0", BATCH, backend="batched", level=level, start_jitter=0.02)
@@ -93,8 +96,8 @@ def compare_courses(run_dir: Path, rounds: int = 5, steps: int = 40) -> list[dic
     def at_random(_: Any) -> np.ndarray:
         return rng.uniform(-1, 1, (BATCH, 4)).astype(np.float32)
 
-    rng, levels = np.random.default_rng(0), load_levels(run_dir / "levels.jsonl")
-    walker = load_policy(run_dir, f"pair-{len(levels) - 1}").batch(BATCH, rng)
+    rng, levels = np.random.default_rng(0), load_levels(run)
+    walker = load_policy(run, levels[-1].id).batch(BATCH, rng)
     timers = {
         "peer": timer(envpool.make_gymnasium("BipedalWalkerHardcore-v3", num_envs=BATCH, num_threads=1), at_random),
         "fixed": timer(ours(HARDCORE), at_random),
@@ -141,7 +144,7 @@ if __name__ == "__main__":
         rates = {flags: round(episodes_per_core_hour(flags), -3) for flags in (ES, "--preset paper")}
         write_rows("walker_episodes", [{"flags": flags, "episodes": rate} for flags, rate in rates.items()])
     elif sys.argv[1:2] == ["courses"]:
-        write_rows("walker_courses", compare_courses(Path(sys.argv[2])))
+        write_rows("walker_courses", compare_courses(*sys.argv[2:]))
     else:
         write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
     print(*tables(), sep="\n\n")

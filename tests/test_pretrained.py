@@ -66,6 +66,13 @@ def test_commands_need_no_other_flag_and_write_in_the_current_folder(tmp_path, c
     assert oel_envs.load_metrics("pretrained:maze")["step"][-1] == pretrained.card("maze")["steps"]
 
 
+def test_an_agent_is_watched_on_the_suite_that_it_was_scored_on(capsys, monkeypatch):
+    filmed = {}
+    monkeypatch.setattr("oel_envs.commands.looking.write_film", lambda *given: filmed.update(given[3]))
+    printed_by(capsys, "watch", "pretrained:walker", "--out", "walker.gif")
+    assert filmed and filmed.keys() <= pretrained.card("walker")["by_level"].keys()
+
+
 def test_a_packed_run_keeps_its_main_agent_and_says_what_made_it(trained_run, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     packing = importlib.import_module("pretrained")

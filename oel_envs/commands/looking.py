@@ -81,7 +81,8 @@ def watch(args: Namespace) -> None:
     out = args.out or Path(f"{path.resolve().name}.gif")
     check_output(out, ".gif")
     if pretrained.is_pretrained(args.run) and (args.agent, args.levels, args.suite) == (None, None, None):
-        args.agent = pretrained.card(path.name)["agent"]
+        card = pretrained.card(path.name)
+        args.agent, args.suite = card["agent"], card.get("suite")
     run = open_run(RunRecord(path, args.run), args)
     write_film(out, run.policy_for, run.task, _spread(chosen_levels(run, args), args.count), args.seed)
     print(f"Wrote {out}")

@@ -15,7 +15,7 @@ class WalkerVectorEnv(EpisodeSettings, BatchedLevelEnv):
     """Many walkers: on Box2D, or with `backend="batched"` on the compiled kernel. Keywords are those of `WalkerEnv`."""
 
     single_type = WalkerEnv
-    max_envs = 2**16  # A walker takes 35 kB, or 200 kB on Box2D.
+    max_envs = 2**16  # A walker takes 37 kB, or 200 kB on Box2D.
 
     def __init__(
         self,

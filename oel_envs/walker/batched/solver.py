@@ -1,5 +1,7 @@
 """One step of all lanes, from known contacts: velocities, then motion, then corrections of position."""
 
+import numpy as np
+
 from oel_envs.walker.batched.contacts import (
     newest_first,
     prepare_contact,
@@ -35,6 +37,7 @@ _CORRECTION_SHARE, _SETTLED_DEPTH = f32(0.2), f32(3 * SLOP)
 @kernel
 def move(lanes: Lanes) -> None:
     bodies, joints, contacts, counts = lanes.bodies, lanes.joints, lanes.contacts, lanes.counts
+    _orient(bodies)
     for part in PART_ORDER:
         for index in newest_first(counts[part]):
             _prepare_contacts(contacts[part, index], bodies[part], part)
@@ -65,6 +68,11 @@ def correct_positions(lanes: Lanes, iterations: int) -> None:
             solve_joint_position(joints[joint], bodies[PARENT[joint]], bodies[CHILD[joint]], joint, progress)
         if not _retire_settled(progress):
             break
+    _orient(bodies)
+
+
+@kernel
+def _orient(bodies: np.ndarray) -> None:
     for part in range(PARTS):
         body = bodies[part]
         for lane in range(LANES):

@@ -20,12 +20,13 @@ from oel_envs.walker.batched.layout import (
     inline,
     kernel,
 )
-from oel_envs.walker.batched.motion import place
+from oel_envs.walker.batched.motion import cos_sin
 from oel_envs.walker.batched.senses import hull_origin, observe
 from oel_envs.walker.batched.solver import correct_positions, move
 from oel_envs.walker.model import (
     DISTANCE_REWARD,
     FALL_REWARD,
+    FEET,
     FINISH_X,
     GRAVITY,
     HULL,
@@ -50,6 +51,8 @@ class State(NamedTuple):
     courses: np.ndarray
     shapes: np.ndarray
     observations: np.ndarray
+    contacts: np.ndarray
+    """Here `LANES` walkers share a row."""
 
 
 class Scratch(NamedTuple):
@@ -66,14 +69,36 @@ class Outcome(NamedTuple):
 
 
 @kernel
+def touch(state: State, outlines: np.ndarray, members: np.ndarray, crowding: np.ndarray) -> None:
+    """Find the contacts of `members`, with their last impulses, and give like `crowding` to those with like numbers."""
+    for place_in_line, member in enumerate(members):
+        course, shapes, parts = state.courses[member], state.shapes[member], state.parts[member]
+        lane, total = member % LANES, 0
+        for number in range(PARTS):
+            part, contacts = parts[number], state.contacts[member // LANES, number]
+            pose = part.x, part.y, *cos_sin(part.angle)
+            count, touched = find_contacts(course, shapes, outlines[number], pose, contacts, lane)
+            note_touches(part, touched)
+            for index in range(count):
+                contact = contacts[index]
+                for old in range(part.contacts):
+                    if part.keys[old] == contact.key[lane]:
+                        contact.push[lane], contact.grip[lane] = part.pushes[old], part.grips[old]
+            part.contacts, total = count, total + count
+        state.walkers[member].fell |= parts[HULL].contacts > 0
+        left, right = parts[FEET[0]].contacts, parts[FEET[1]].contacts
+        crowding[place_in_line] = 8 * (max(left, right) + 2 * (total - left - right)) + left
+
+
+@kernel
 def step(state: State, scratch: Scratch, members: np.ndarray, actions: np.ndarray, outcome: Outcome) -> None:
-    """Step the walkers numbered in `members`. A new one takes the first, idle step that belongs to its reset."""
+    """Step the walkers numbered in `members`, after `touch`. A new one takes the idle step of its reset."""
     lanes, stragglers, waiting = scratch.lanes, scratch.stragglers, 0
     for first in range(0, len(members), LANES):
         used = min(LANES, len(members) - first)
         _clear(lanes, used)
         for lane in range(used):
-            _pack(state, scratch, members[first + lane], lane, actions)
+            _pack(state, lanes, members[first + lane], lane, actions)
         move(lanes)
         correct_positions(lanes, _QUICK_ITERATIONS)
         for lane in range(used):
@@ -110,12 +135,17 @@ def _copy_lane(state: State, source: Lanes, lane: int, target: Lanes, free_lane:
     target.progress[0].active[free_lane] = ONE
     _copy_column(source.bodies.view(np.float32), lane, target.bodies.view(np.float32), free_lane)
     _copy_column(source.joints.view(np.float32), lane, target.joints.view(np.float32), free_lane)
+    _copy_contacts(state.parts[member], source.contacts, lane, target, free_lane)
+
+
+@inline
+def _copy_contacts(parts: np.ndarray, contacts: np.ndarray, lane: int, target: Lanes, free_lane: int) -> None:
     for part in range(PARTS):
-        count = state.parts[member, part].contacts
+        count = parts[part].contacts
         if count:
             target.counts[part] = max(count, target.counts[part])
-            contacts = source.contacts[part, :count].view(np.float32)
-            _copy_column(contacts, lane, target.contacts[part].view(np.float32), free_lane)
+            own = contacts[part, :count].view(np.float32)
+            _copy_column(own, lane, target.contacts[part].view(np.float32), free_lane)
 
 
 @inline
@@ -144,25 +174,15 @@ def _finish(state: State, scratch: Scratch, lanes: Lanes, lane: int, actions: np
 
 
 @inline
-def _pack(state: State, scratch: Scratch, member: int, lane: int, actions: np.ndarray) -> None:
-    """Copy a walker into a lane, with gravity applied, its contacts found and its motors set."""
-    walker, course, shapes = state.walkers[member], state.courses[member], state.shapes[member]
-    lanes = scratch.lanes
+def _pack(state: State, lanes: Lanes, member: int, lane: int, actions: np.ndarray) -> None:
+    """Copy a walker into a lane, with gravity applied and its motors set."""
+    walker = state.walkers[member]
     lanes.members[lane], lanes.progress[0].active[lane] = member, ONE
     for number in range(PARTS):
-        part, body, contacts = state.parts[member, number], lanes.bodies[number], lanes.contacts[number]
-        place(body, lane, part.x, part.y, part.angle)
+        part, body = state.parts[member, number], lanes.bodies[number]
+        body.x[lane], body.y[lane], body.angle[lane] = part.x, part.y, part.angle
         body.vx[lane], body.vy[lane], body.spin[lane] = part.vx, part.vy + _FALL_PER_STEP, part.spin
-        pose = part.x, part.y, body.cos[lane], body.sin[lane]
-        count, touched = find_contacts(course, shapes, scratch.outlines[number], pose, contacts, lane)
-        note_touches(part, touched)
-        for index in range(count):
-            contact = contacts[index]
-            for old in range(part.contacts):
-                if part.keys[old] == contact.key[lane]:
-                    contact.push[lane], contact.grip[lane] = part.pushes[old], part.grips[old]
-        part.contacts, lanes.counts[number] = count, max(count, lanes.counts[number])
-    walker.fell |= state.parts[member, HULL].contacts > 0
+    _copy_contacts(state.parts[member], state.contacts[member // LANES], member % LANES, lanes, lane)
     lanes.bodies[HULL].vx[lane] += TIME_STEP * INVERSE_MASS[HULL] * walker.push
     for number in range(JOINTS):
         kept, joint = state.joints[member, number], lanes.joints[number]

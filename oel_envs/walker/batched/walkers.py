@@ -8,7 +8,7 @@ import numpy as np
 from oel_envs.walker import model
 from oel_envs.walker.batched import layout
 from oel_envs.walker.batched.courses import compile_terrain
-from oel_envs.walker.batched.stepping import Outcome, Scratch, State, step
+from oel_envs.walker.batched.stepping import Outcome, Scratch, State, step, touch
 from oel_envs.walker.terrain import Terrain
 
 
@@ -23,6 +23,7 @@ class BatchedWalkers:
             courses=np.zeros(count, layout.COURSE),
             shapes=np.zeros((count, layout.MAX_SHAPES), layout.SHAPE),
             observations=np.zeros((count, 24), np.float32),
+            contacts=np.zeros((-(-count // layout.LANES), layout.PARTS, layout.MAX_CONTACTS), layout.CONTACT_LANES),
         )
         self._scratch = _new_scratch()
         self._terrains: list[Terrain | None] = [None] * count
@@ -53,10 +54,9 @@ class BatchedWalkers:
                 self.observe()
             moving, self._any_new = moving | is_new, False
         members = moving.nonzero()[0]
-        if len(members) > layout.LANES:  # All lanes pay for the most contacts that any has, so like goes with like.
-            left, right = self.state.parts["contacts"][members][:, model.FEET].T
-            members = members[np.argsort(np.maximum(left, right) * np.sign(left - right + 0.5))]
-        step(self.state, self._scratch, members, actions, outcome)
+        touch(self.state, layout.OUTLINES, members, crowding := np.empty(len(members), np.int16))
+        # All lanes pay for the most contacts that any of them has, so like goes with like.
+        step(self.state, self._scratch, members[crowding.argsort(kind="stable")], actions, outcome)
         return outcome
 
     def observe(self) -> np.ndarray:
