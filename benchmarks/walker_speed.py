@@ -69,7 +69,7 @@ def measure(number: int) -> dict[str, Any]:
     }
 
 
-def compare_courses(run: str = "pretrained:poet", rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
+def compare_courses(run: str, rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
     """Short turns, so that all contestants meet the same load. Only the environments' own time counts."""
     import envpool
 
@@ -144,7 +144,7 @@ if __name__ == "__main__":
         rates = {flags: round(episodes_per_core_hour(flags), -3) for flags in (ES, "--preset paper")}
         write_rows("walker_episodes", [{"flags": flags, "episodes": rate} for flags, rate in rates.items()])
     elif sys.argv[1:2] == ["courses"]:
-        write_rows("walker_courses", compare_courses(*sys.argv[2:]))
+        write_rows("walker_courses", compare_courses(sys.argv[2] if sys.argv[2:] else "pretrained:poet"))
     else:
         write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
     print(*tables(), sep="\n\n")

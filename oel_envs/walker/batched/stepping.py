@@ -99,8 +99,8 @@ def step(state: State, scratch: Scratch, members: np.ndarray, actions: np.ndarra
         _clear(lanes, used)
         for lane in range(used):
             _pack(state, lanes, members[first + lane], lane, actions)
-        move(lanes)
-        correct_positions(lanes, _QUICK_ITERATIONS)
+        move(lanes, used)
+        correct_positions(lanes, used, _QUICK_ITERATIONS)
         for lane in range(used):
             if lanes.progress[0].active[lane]:
                 if not waiting:
@@ -110,7 +110,7 @@ def step(state: State, scratch: Scratch, members: np.ndarray, actions: np.ndarra
             else:
                 _finish(state, scratch, lanes, lane, actions, outcome)
             if waiting == LANES or (waiting and first + lane + 1 == len(members)):
-                correct_positions(stragglers, POSITION_ITERATIONS - _QUICK_ITERATIONS)
+                correct_positions(stragglers, waiting, POSITION_ITERATIONS - _QUICK_ITERATIONS)
                 for straggler in range(waiting):
                     _finish(state, scratch, stragglers, straggler, actions, outcome)
                 waiting = 0
