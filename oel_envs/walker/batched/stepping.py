@@ -51,8 +51,6 @@ class State(NamedTuple):
     courses: np.ndarray
     shapes: np.ndarray
     observations: np.ndarray
-    contacts: np.ndarray
-    """Here `LANES` walkers share a row."""
 
 
 class Scratch(NamedTuple):
@@ -60,6 +58,8 @@ class Scratch(NamedTuple):
     stragglers: Lanes
     lidar: np.ndarray
     outlines: np.ndarray
+    contacts: np.ndarray
+    """Everyone's, as `touch` found them. `LANES` walkers share a row."""
 
 
 class Outcome(NamedTuple):
@@ -69,15 +69,15 @@ class Outcome(NamedTuple):
 
 
 @kernel
-def touch(state: State, outlines: np.ndarray, members: np.ndarray, crowding: np.ndarray) -> None:
+def touch(state: State, scratch: Scratch, members: np.ndarray, crowding: np.ndarray) -> None:
     """Find the contacts of `members`, with their last impulses, and give like `crowding` to those with like numbers."""
     for place_in_line, member in enumerate(members):
         course, shapes, parts = state.courses[member], state.shapes[member], state.parts[member]
         lane, total = member % LANES, 0
         for number in range(PARTS):
-            part, contacts = parts[number], state.contacts[member // LANES, number]
+            part, contacts = parts[number], scratch.contacts[member // LANES, number]
             pose = part.x, part.y, *cos_sin(part.angle)
-            count, touched = find_contacts(course, shapes, outlines[number], pose, contacts, lane)
+            count, touched = find_contacts(course, shapes, scratch.outlines[number], pose, contacts, lane)
             note_touches(part, touched)
             for index in range(count):
                 contact = contacts[index]
@@ -98,7 +98,7 @@ def step(state: State, scratch: Scratch, members: np.ndarray, actions: np.ndarra
         used = min(LANES, len(members) - first)
         _clear(lanes, used)
         for lane in range(used):
-            _pack(state, lanes, members[first + lane], lane, actions)
+            _pack(state, scratch, members[first + lane], lane, actions)
         move(lanes, used)
         correct_positions(lanes, used, _QUICK_ITERATIONS)
         for lane in range(used):
@@ -174,15 +174,15 @@ def _finish(state: State, scratch: Scratch, lanes: Lanes, lane: int, actions: np
 
 
 @inline
-def _pack(state: State, lanes: Lanes, member: int, lane: int, actions: np.ndarray) -> None:
+def _pack(state: State, scratch: Scratch, member: int, lane: int, actions: np.ndarray) -> None:
     """Copy a walker into a lane, with gravity applied and its motors set."""
-    walker = state.walkers[member]
+    walker, lanes = state.walkers[member], scratch.lanes
     lanes.members[lane], lanes.progress[0].active[lane] = member, ONE
     for number in range(PARTS):
         part, body = state.parts[member, number], lanes.bodies[number]
         body.x[lane], body.y[lane], body.angle[lane] = part.x, part.y, part.angle
         body.vx[lane], body.vy[lane], body.spin[lane] = part.vx, part.vy + _FALL_PER_STEP, part.spin
-    _copy_contacts(state.parts[member], state.contacts[member // LANES], member % LANES, lanes, lane)
+    _copy_contacts(state.parts[member], scratch.contacts[member // LANES], member % LANES, lanes, lane)
     lanes.bodies[HULL].vx[lane] += TIME_STEP * INVERSE_MASS[HULL] * walker.push
     for number in range(JOINTS):
         kept, joint = state.joints[member, number], lanes.joints[number]

@@ -23,14 +23,14 @@ class BatchedWalkers:
             courses=np.zeros(count, layout.COURSE),
             shapes=np.zeros((count, layout.MAX_SHAPES), layout.SHAPE),
             observations=np.zeros((count, 24), np.float32),
-            contacts=np.zeros((-(-count // layout.LANES), layout.PARTS, layout.MAX_CONTACTS), layout.CONTACT_LANES),
         )
-        self._scratch = _new_scratch()
+        self._scratch = _new_scratch(count)
         self._terrains: list[Terrain | None] = [None] * count
         self._any_new = False
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes, _scratch=_new_scratch())  # A copy of it would not be aligned.
+        vars(self).update(attributes)
+        self._scratch = _new_scratch(len(self._terrains))  # A copy of it would not be aligned.
 
     def start(self, index: int, terrain: Terrain, push: float, shift: Sequence[float] = (0, 0)) -> None:
         """The reset's own step waits for the next call, where it shares the lanes with the other walkers."""
@@ -54,7 +54,7 @@ class BatchedWalkers:
                 self.observe()
             moving, self._any_new = moving | is_new, False
         members = moving.nonzero()[0]
-        touch(self.state, layout.OUTLINES, members, crowding := np.empty(len(members), np.int16))
+        touch(self.state, self._scratch, members, crowding := np.empty(len(members), np.int16))
         # All lanes pay for the most contacts that any of them has, so like goes with like.
         step(self.state, self._scratch, members[crowding.argsort(kind="stable")], actions, outcome)
         return outcome
@@ -70,8 +70,9 @@ class BatchedWalkers:
         return list(zip(origins.real.tolist(), origins.imag.tolist(), parts["angle"].tolist(), strict=True))
 
 
-def _new_scratch() -> Scratch:
-    return Scratch(_new_lanes(), _new_lanes(), _aligned((1,), layout.LIDAR), layout.OUTLINES)
+def _new_scratch(count: int) -> Scratch:
+    contacts = np.zeros((-(-count // layout.LANES), layout.PARTS, layout.MAX_CONTACTS), layout.CONTACT_LANES)
+    return Scratch(_new_lanes(), _new_lanes(), _aligned((1,), layout.LIDAR), layout.OUTLINES, contacts)
 
 
 def _new_lanes() -> layout.Lanes:
