@@ -1,8 +1,8 @@
 """POET's headline: very hard courses, and whether they need POET. Scores are of 20 new episodes on Box2D.
 
 climb:    `--preset climb` for each seed.
-controls: on each seed's hardest solved level, for its lineage's steps: from scratch, and by the direct path. Also the
-          whole run without transfer.
+controls: on each seed's headline level, for its lineage's steps: from scratch, and by the direct path. Also the whole
+          run without transfer. All have the solver of `--preset climb`.
 enhanced: ANNECS of Enhanced POET's modules on CPPN courses, beside the original encoding.
 
 A study goes on from the runs that --runs holds, so a larger --steps extends them.
@@ -10,27 +10,49 @@ A study goes on from the runs that --runs holds, so a larger --steps extends the
 
 import argparse
 import dataclasses
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from common import FIRST_SEED, add_rows, read_rows, record, study_parser, table, train_all
+from common import FIRST_SEED, add_rows, grouped, read_rows, record, study_parser, table, train_all
 from oel_trainers import poet
-from poet_learning import as_built, difficulty, from_scratch, level_of, lineage_steps, score, solved, summary_table
+from poet_learning import as_built, difficulty, from_scratch, level_of, lineage_steps, score, solved
 
 import oel_envs
 from oel_envs import WalkerLevel
 from oel_envs.cli import main as oel
+from oel_envs.runs.arguments import parse_args
 from oel_envs.runs.folder import read_log
 
-EPISODES = 20
-STEPS = {"climb": 400_000_000, "enhanced": 200_000_000}
+EPISODES, FRESH_SEED = 20, 1000
+STEPS = {"climb": 100_000_000, "enhanced": 200_000_000}
 CONTROLS = ("scratch", "direct", "no-transfer")
+LOWEST_STUMP, NARROWEST_PIT = 1.8, 4.4  # As in the paper's rose levels.
+OPEN_ENDED = "--preset climb --no-harden --no-keep-seed --mutations 8 --capacity 3"
 ENCODINGS = {
     "cppn": "--env-id oel/WalkerCppn-v0 --novelty pata-ec --transfer promising",
-    "original": """--env-kwargs '{"max_stair_steps": 0}'""",
+    "original": """--env-kwargs '{"max_roughness": 10, "max_stump_height": 5, "max_pit_gap": 10}'""",
 }
+
+
+def is_rose(pair: dict[str, Any]) -> bool:
+    """Whether the level as built is extremely challenging, and none of its obstacles is small."""
+    level = level_of(pair)
+    built = level.obstacles()
+    return level.built_challenges == 3 and min(built.stumps) >= LOWEST_STUMP and min(built.pits) >= NARROWEST_PIT
+
+
+def headline(row: dict[str, Any]) -> dict[str, Any]:
+    """The first solved level of the rose levels' class, or else the hardest one."""
+    return next(filter(is_rose, solved(row)), None) or max(reversed(solved(row)), key=difficulty)
+
+
+def mean_return(run_dir: Path, levels: list[WalkerLevel], agent: str | None = None) -> float:
+    policy, episodes = oel_envs.load_policy(run_dir, agent), EPISODES // len(levels)
+    scores = oel_envs.evaluate(policy, "oel/Walker-v0", levels, episodes=episodes, seed=FRESH_SEED)
+    return round(float(scores.returns.mean()), 1)
 
 
 def climb(args: argparse.Namespace) -> list[dict[str, Any]]:
@@ -38,34 +60,44 @@ def climb(args: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def scored_runs(args: argparse.Namespace, name: str, steps: dict[int, int], more: str = "") -> list[dict[str, Any]]:
+    """The headline is chosen by its score, so it is scored once more. It also meets terrains that it has not seen."""
     runs = {
         args.runs / f"poet-{name}-{seed}": f"--preset climb --total-steps {budget} --seed {seed} {more}".strip()
         for seed, budget in steps.items()
     }
     train_all("poet", runs, args.jobs)
-    rows = [score(run_dir, flags, EPISODES) for run_dir, flags in runs.items()]
-    return [{"name": f"{name}, seed {row['seed']}"} | row for row in rows]
+    rows = []
+    for run_dir, flags in runs.items():
+        row, events = score(run_dir, flags, EPISODES), grouped(read_log(run_dir, "history.jsonl"), "event")
+        retired = {event["pair"]: event["step"] for event in events.get(("retirement",), ())}
+        for number, pair in enumerate(row["pairs"]):
+            pair["until"] = retired.get(number, row["step"])
+        level, agent = level_of(headline(row)), f"pair-{row['pairs'].index(headline(row))}"
+        others = [dataclasses.replace(level, seed=FRESH_SEED + number) for number in range(EPISODES)]
+        row |= {"again": mean_return(run_dir, [level], agent), "elsewhere": mean_return(run_dir, others, agent)}
+        rows.append({"name": f"{name}, seed {row['seed']}", "transfers": len(events.get(("transfer",), ()))} | row)
+    return rows
 
 
 def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
     climbs = [row for row in read_rows("poet_climb") if row["seed"] in args.seeds and row["name"].startswith("climb")]
     rows = []
     for row in climbs:
-        target = max(solved(row), key=difficulty)
-        level, steps, seed = level_of(target), args.steps or lineage_steps(row, target), row["seed"]
+        target, seed = headline(row), row["seed"]
+        level, steps = level_of(target), args.steps or lineage_steps(row, target)
         scratch, direct = (args.runs / f"poet-{name}-{seed}-{level.id}" for name in ("scratch", "direct"))
-        found = {"name": f"seed {seed}", "target": target, "steps": steps}
+        found = {"name": f"seed {seed}", "target": target, "steps": steps, "poet": row["again"]}
         if "scratch" in args.controls:
-            train_all("poet", {scratch: f"{from_scratch(target, steps)} --seed {seed}"}, 1)
-            found["scratch"] = last_agents_score(scratch, level)
+            train_all("poet", {scratch: f"--preset climb {from_scratch(target, steps)} --seed {seed}"}, 1)
+            found["scratch"] = mean_return(scratch, [level])
         if "direct" in args.controls:
             train_direct_path(direct, level, steps, seed)
-            found["direct"] = last_agents_score(direct, level)
+            found["direct"] = mean_return(direct, [level])
             found["reached"] = {"level": oel_envs.load_levels(direct / "levels.jsonl")[-1].to_dict()}
         stored = (old for old in read_rows("poet_climb_controls") if (old["target"], old["steps"]) == (target, steps))
         rows.append(next(stored, {}) | found)
     if "no-transfer" in args.controls:
-        budgets = {row["seed"]: row["config"]["args"]["total_steps"] for row in climbs}
+        budgets = {row["seed"]: headline(row)["until"] for row in climbs}
         add_rows("poet_climb", scored_runs(args, "no transfer", budgets, "--transfer none"), name_of)
     return rows
 
@@ -81,22 +113,17 @@ def train_direct_path(run_dir: Path, target: WalkerLevel, steps: int, seed: int)
         pits, stumps = tuple(sorted(moved("pit_gap", 0.4))), tuple(sorted(moved("stump_height", 0.2)))
         return dataclasses.replace(target, roughness=float(moved("roughness", 0.6)), pit_gap=pits, stump_height=stumps)
 
-    args = poet.Args(run_dir=run_dir, resume=True, total_steps=steps, seed=seed, workers=1, progress=False)
-    args.reproduce_every, args.children, args.capacity, args.transfer, args.revive_after = 1, 1, 1, "none", 0
+    flags = "--preset climb --children 1 --capacity 1 --transfer none --revive-after 0 --workers 1 --no-progress --resume"
+    args = parse_args(poet.Args, [*flags.split(), f"--run-dir={run_dir}", f"--total-steps={steps}", f"--seed={seed}"])
     poet.train(args, generate=towards_target, validate=lambda world, jobs: [None] * len(jobs))
-
-
-def last_agents_score(run_dir: Path, level: WalkerLevel) -> float:
-    scores = oel_envs.evaluate(oel_envs.load_policy(run_dir), "oel/Walker-v0", [level], episodes=EPISODES)
-    return round(float(scores.returns.mean()), 1)
 
 
 def enhanced(args: argparse.Namespace) -> list[dict[str, Any]]:
     """Also draws ANNECS against steps, and each run's courses, beside the runs."""
     folder, steps = args.runs / "poet-enhanced", args.steps or STEPS["enhanced"]
     runs = {
-        folder / f"{name}-{seed}": f"{flags} --exp-name {name} --total-steps {steps} --seed {seed}"
-        for name, flags in ENCODINGS.items()
+        folder / f"{name}-{seed}": f"{OPEN_ENDED} {ENCODINGS[name]} --exp-name {name} --total-steps {steps} --seed {seed}"
+        for name in args.encodings
         for seed in args.seeds
     }
     train_all("poet", runs, args.jobs)
@@ -106,7 +133,7 @@ def enhanced(args: argparse.Namespace) -> list[dict[str, Any]]:
         oel(["show", str(run_dir), "--out", str(args.runs / f"poet-courses-{run_dir.name}.png")])
         log = read_log(run_dir, "metrics.jsonl")
         annecs = [next(row["pairs/annecs"] for row in log if 4 * row["step"] >= part * steps) for part in range(1, 5)]
-        rows.append({"name": run_dir.name, "annecs": annecs} | record(run_dir, flags))
+        rows.append({"name": run_dir.name, "annecs": annecs, "made": log[-1]["pairs/created"]} | record(run_dir, flags))
     return rows
 
 
@@ -114,23 +141,41 @@ def name_of(row: dict[str, Any]) -> tuple[str]:
     return (row["name"],)
 
 
+def climb_line(row: dict[str, Any]) -> list[Any]:
+    def first(pairs: Iterable[dict[str, Any]]) -> str:
+        return next((f"{pair['until'] / 1e6:.0f}M" for pair in pairs), "none")
+
+    best = headline(row)
+    built = level_of(best).obstacles()
+    return [
+        *(row["name"], f"{row['step'] / 1e6:.0f}M", f"{len(solved(row))} of {len(row['pairs'])}"),
+        first(pair for pair in solved(row) if difficulty(pair)[0] >= 2),
+        first(filter(is_rose, solved(row))),
+        *(as_built(best), f"{len(built.stumps)}, {len(built.pits)}"),
+        *(f"{number:z.0f}" for number in (best["score"], row["again"], row["elsewhere"])),
+    ]
+
+
 def tables() -> list[str]:
-    result = [summary_table(rows)] if (rows := read_rows("poet_climb")) else []
+    header = ["Run", "Steps", "Solved", "Very challenging by", "Rose class by", "Headline: roughness; stumps; pits"]
+    header += ["Stumps, pits", "Its score", "Again", "On new terrains"]
+    result = [table(header, map(climb_line, rows))] if (rows := read_rows("poet_climb")) else []
     if rows := read_rows("poet_climb_controls"):
-        header = ["Run", "Level", "Steps", "POET", "From scratch", "Direct path", "Level that the direct path reached"]
+        header = ["Headline of", "Steps", "POET", "From scratch", "Direct path", "Level that the direct path reached"]
         lines = [
             [
-                *(row["name"], as_built(row["target"]), f"{row['steps'] / 1e6:.0f}M"),
-                f"{row['target']['score']:.0f}",
-                *(f"{row[name]:.0f}" if name in row else "not run" for name in ("scratch", "direct")),
+                *(row["name"], f"{row['steps'] / 1e6:.0f}M"),
+                *(f"{row[name]:z.0f}" if name in row else "not run" for name in ("poet", "scratch", "direct")),
                 as_built(row["reached"]) if "reached" in row else "",
             ]
             for row in rows
         ]
         result.append(table(header, lines))
     if rows := read_rows("poet_enhanced"):
-        lines = [[row["name"], f"{row['step'] / 1e6:.0f}M", ", ".join(map(str, row["annecs"]))] for row in rows]
-        result.append(table(["Run", "Steps", "ANNECS after each quarter"], lines))
+        lines = [
+            [row["name"], f"{row['step'] / 1e6:.0f}M", row["made"], ", ".join(map(str, row["annecs"]))] for row in rows
+        ]
+        result.append(table(["Run", "Steps", "Levels made", "ANNECS after each quarter"], lines))
     return result
 
 
@@ -144,6 +189,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="for each run, in place of the study's own budget")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(FIRST_SEED, FIRST_SEED + 3))
     parser.add_argument("--controls", nargs="+", choices=CONTROLS, default=CONTROLS)
+    parser.add_argument("--encodings", nargs="+", choices=ENCODINGS, default=ENCODINGS)
     args = parser.parse_args()
     torch.set_num_threads(1)
     study, name = studies[args.study]

@@ -15,7 +15,7 @@ from common import FIRST_SEED, add_rows, column, grouped, read_rows, record, spr
 import oel_envs
 from oel_envs.walker.suites import FAMILIES
 
-METHODS = {"accel": "--algo accel --replay-share 0.85", "random": "--algo random"}
+METHODS = {"blend": "--algo blend", "accel": "--algo accel --replay-share 0.85", "random": "--algo random"}
 
 
 def scores(run_dir: Path) -> dict[str, Any]:

@@ -109,6 +109,15 @@ def test_pata_ec_ranks_clipped_scores_of_retired_agents_too_and_ties_share_a_ran
     np.testing.assert_allclose(rows, [[0.5, 1 / 6, -1 / 3, -1 / 3], [0, 0, 0, 0]])
 
 
+def test_pata_ec_plays_a_retired_agent_on_an_admitted_level_only_once():
+    world = world_of([0, 1, 8], min_score=-3, max_score=0)
+    world.pairs[0].is_active = False
+    levels, played = [SliderLevel(target=2), *(pair.level for pair in world.pairs)], []
+    world.score = lambda jobs, score=world.score: played.append(len(jobs)) or score(jobs)
+    np.testing.assert_array_equal(poet.pata_ec(world, levels), poet.pata_ec(world, levels))
+    assert played == [12, 9]
+
+
 def test_the_other_validators():
     world = world_of([2, 4], min_regret=1)
     jobs = [(2, SliderLevel(target=target)) for target in (0, 2, 3)]

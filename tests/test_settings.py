@@ -22,7 +22,7 @@ OF_PPO = changes("""
     --learning-rate 0.1 --anneal-share 1 --weight-decay 0 --value-weight 1 --discount 0.5 --gae-lambda 0.5 --entropy 1
     --clip-range 0.0001 --max-grad-norm 0.001 --reward-floor 0.5 --epochs 2 --minibatches 3 --sequence-length 2
     --clip-values --memory lstm --memory-size 5 --encoder-size 5 --head-size 5 --conv-filters 2 --no-sees-last-action
-    --optimiser adam --one-hot --validate-every 9
+    --optimiser adam --one-hot --validate-every 9 --action-repeat 2
 """)
 OF_REPLAY = changes(
     "--score pvl --capacity 2 --temperature 0.1 --staleness 1 --replay-probability 0.9 --minimum-fill 0"

@@ -323,24 +323,27 @@ PRESETS: dict[str, dict[str, Any]] = {
         "capacity": 500,
         "shards": 2,
         "merge_rate": 1.0,
-        "steps_per_level": 1024,
-        "update_every": 32,
+        "action_repeat": 3,
+        "steps_per_level": 1152,
+        "update_every": 96,
         "learning_rate": 0.002,
         "weight_decay": 0.03,
-        "discount": 0.99,
-        "gae_lambda": 0.92,
-        "entropy": 0.004,
-        "reward_floor": -10.0,
+        "discount": 0.985,
+        "gae_lambda": 0.85,
+        "entropy": 0.006,
+        "reward_floor": -20.0,
         "epochs": 1,
         "minibatches": 4,
         "memory": "none",
-        "memory_size": 96,
-        "encoder_size": 96,
+        "memory_size": 128,
+        "encoder_size": 128,
         "head_size": 48,
         "sees_last_action": False,
         "validate_every": 0,
     },
 }
+# A visit holds about one episode of a walker, which is too few to tell a win rate.
+WALKER_BLEND = {"score": "pvl", "temperature": 0.4, "replay_share": 0.4, "edits": 8}
 MINIGRID: dict[str, Any] = {  # What `laptop` is on oel/Minigrid-v0.
     "one_hot": True,
     "memory_size": 64,
@@ -386,7 +389,8 @@ def presets_for(args: Args) -> dict[str, dict[str, Any]]:
     paper = PAPERS.get(args.algo, PAPERS["robust-plr"])
     paper = paper if args.replay_share is None else paper | {"replay_probability": None}
     minigrid = MINIGRID | (MINIGRID_BLEND if args.algo == "blend" else {})
-    return PRESETS | {"paper": paper} | ({"laptop": minigrid} if args.env_id == "oel/Minigrid-v0" else {})
+    walker = PRESETS["walker"] | (WALKER_BLEND if args.algo == "blend" else {})
+    return PRESETS | {"paper": paper, "walker": walker} | ({"laptop": minigrid} if args.env_id == "oel/Minigrid-v0" else {})
 
 
 def complete_arguments(args: Args, task: LevelEnv, has_own_score: bool = False) -> None:
@@ -423,7 +427,7 @@ def complete_arguments(args: Args, task: LevelEnv, has_own_score: bool = False) 
 
     args.fit(task)
     if "trail" not in (args.given or ()):  # Asked for by name, it is an error on another environment.
-        args.trail &= find_trail(task.observation_space, task.action_space) is not None
+        args.trail &= args.action_repeat == 1 and find_trail(task.observation_space, task.action_space) is not None
     if args.entropy is None:  # Without a trail, only chance breaks a loop.
         args.entropy = 0.003 if args.trail else 0.03
     args.suggest(scouts=min(args.scouts, 4 * args.levels), solvable_search="solvable_only" in (args.given or ()))

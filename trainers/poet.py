@@ -11,7 +11,7 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, cast
 
 import numpy as np
 import torch
@@ -67,6 +67,8 @@ class Args(SolverArgs):
     """Children admitted in each round, at most."""
     mutations: int = 16
     """A child differs from its parent by 1 to this many mutations."""
+    harden: bool = False
+    """On oel/Walker-v0: mutations lower no number, and their steps shrink near the limits in --env-kwargs."""
     keep_seed: bool = False
     """A walker's child keeps its parent's terrain seed, so that a step in difficulty is not also a new course."""
     validator: Literal["score-range", "solvability", "regret"] | None = None
@@ -255,7 +257,7 @@ class ProximalPolicy(NetworkSolver):
         self.args, self.workers, self.spaces = args, workers, (task.observation_space, task.action_space)
         width, last_width, has_memory = args.hidden_size or 64, args.hidden_size or 32, args.memory != "none"
         self.layers = NetworkConfig(args.memory, width, width, last_width, 0, has_memory, 0.01, encoder=args.encoder)
-        self.config = args.ppo_config()
+        self.layers, self.config = replace(self.layers, action_repeat=args.action_repeat), args.ppo_config()
         self.learner()  # A faulty encoder or network is refused before anything is written.
 
     def learner(self, agent: Agent | None = None, seed: int | None = None) -> PPO:
@@ -292,7 +294,8 @@ class ProximalPolicy(NetworkSolver):
 def collect_and_update(args: Args, learner: PPO, level: Level, rng: np.random.Generator) -> tuple[Agent, int]:
     """A worker's task: one step of the PPO solver. The rate falls to 0 at its end, which leaves a steadier policy."""
     with closing(make_vec(args.env_id, args.ppo_envs, "Disabled", **args.training_arguments())) as envs:
-        collector = Collector(learner.network, envs, rng, [level] * args.ppo_envs)
+        band = [envs.level_space.mutate(level, rng) for _ in range(round(args.band * args.ppo_envs))]
+        collector = Collector(learner.network, envs, rng, [level] * (args.ppo_envs - len(band)) + band)
         for number in range(args.ppo_rollouts):
             rollout = collector.collect(args.update_every)
             learner.update(rollout, rng, rate_factor=annealed(number / args.ppo_rollouts, share=0.25))
@@ -322,6 +325,8 @@ class Pair:
     """Iterations of learning since its best score."""
     untrained_score: float | None = None
     """Of the first pair, where scores are measured."""
+    archived_scores: dict[str, float] = field(default_factory=dict)
+    """Of a retired agent, by level id. Without them, each round of PATA-EC would replay all agents on all levels."""
 
 
 @dataclass
@@ -388,11 +393,11 @@ def competent_parents(world: World) -> list[Pair]:
 
 
 def mutated(world: World, level: Any) -> Level:
-    child = level
+    child, space = level, cast(WalkerSpace, world.space)
     for _ in range(world.rng.integers(1, world.args.mutations + 1)):
-        child = world.space.mutate(child, world.rng)
+        child = space.harden(child, world.rng) if world.args.harden else space.mutate(child, world.rng)
     # Flat ground has no terrain to keep, and every run would inherit its one seed.
-    return replace(child, seed=level.seed) if world.args.keep_seed and level != world.space.simplest() else child
+    return replace(child, seed=level.seed) if world.args.keep_seed and level != space.simplest() else child
 
 
 def range_verdict(args: Any, score: float) -> str | None:
@@ -441,8 +446,15 @@ def scaled(world: World, levels: Sequence[Level]) -> np.ndarray:
 
 def pata_ec(world: World, levels: Sequence[Level]) -> np.ndarray:
     """How the level ranks all agents, active and retired, once their scores are clipped to the range."""
-    scores = world.score_matrix(world.pairs, levels).clip(world.args.min_score, world.args.max_score)
-    return np.array([centred_ranks(row) for row in scores])
+    new = [(pair, level) for level in levels for pair in world.pairs if level.id not in pair.archived_scores]
+    scores = {pair.number: dict(pair.archived_scores) for pair in world.pairs}
+    admitted = {pair.level.id for pair in world.pairs}
+    for (pair, level), score in zip(new, world.score([(pair.agent, level) for pair, level in new]).tolist(), strict=True):
+        scores[pair.number][level.id] = score
+        if not pair.is_active and level.id in admitted:
+            pair.archived_scores[level.id] = score
+    matrix = np.array([[scores[pair.number][level.id] for pair in world.pairs] for level in levels])
+    return np.array([centred_ranks(row) for row in matrix.clip(world.args.min_score, world.args.max_score)])
 
 
 def oldest(world: World) -> Pair:
@@ -592,7 +604,7 @@ def revive(world: World) -> None:
     # Some environments never tell of a success.
     for pair in solved or [pair for pair in world.pairs if has_qualified(world, pair)]:
         if not pair.is_active:
-            pair.is_active = True
+            pair.is_active, pair.archived_scores = True, {}
             world.run.record("revival", pair=pair.number)
 
 
@@ -759,6 +771,9 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
         args.suggest(score_episodes=min(max(steps // task.max_steps // 20, 2), Args.score_episodes))
         args.suggest(children=min(max(steps // task.max_steps // (2 * args.score_episodes), 2), Args.children))
         args.suggest(confirm_episodes=2 * args.score_episodes)
+    if args.harden and not isinstance(task.level_space, WalkerSpace):
+        args.warn_unused("outside oel/Walker-v0", "harden")
+        args.harden = False
     if args.min_score is not None:
         args.check_each("max_score", check_float, args.min_score)
     if args.validator is None:
@@ -772,7 +787,7 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
 def warn_of_unused_flags(args: Args, task: LevelEnv) -> None:
     args.warn_unused_by_solver(task)
     if not args.reproduce_every:
-        names = "retire_after revive_after children admitted mutations keep_seed validator min_score max_score"
+        names = "retire_after revive_after children admitted mutations harden keep_seed validator min_score max_score"
         names += " parent_score min_regret novelty capacity transfer transfer_every rest_when_solved"
         return args.warn_unused("with --reproduce-every 0", *names.split())
     if args.validator != "regret":

@@ -14,7 +14,7 @@ from oel_envs.errors import InputError
 
 
 class Rollout:
-    """Steps of a batch. Every array is indexed [step, member], and lives on the CPU."""
+    """Decisions of a batch, each of one step unless actions repeat. Every array is indexed [step, member], and lives on the CPU."""
 
     def __init__(self, network: ActorCritic, steps: int, count: int, in_full: bool = False) -> None:
         self.inputs = torch.empty(steps, count, network.input_size)
@@ -45,6 +45,8 @@ class Actor:
         self._first = np.ones(count, bool)
         self._torch_seeds = None if network.is_stock else rng.spawn(1)[0]
         self._call: Forward = network
+        self._held: Any = None
+        self._steps_held = np.zeros(count, np.int64)
 
     @contextmanager
     def fixed_weights(self) -> Iterator[None]:
@@ -57,7 +59,21 @@ class Actor:
             self._call = self.network
 
     def act(self, observations: Any, rollout: Rollout | None = None) -> np.ndarray:
-        """Sample actions for the environments, and add the step to `rollout`."""
+        """Actions for one step of the environments. With a `rollout` they are recorded, and the caller repeats them."""
+        repeat = self.network.config.action_repeat
+        if repeat == 1 or rollout is not None:
+            return self._choose(observations, rollout)
+        if (is_due := self._steps_held == 0).all():
+            self._held = self._choose(observations)
+        elif is_due.any():  # Episodes that began at different times.
+            holding, state, last_actions = ~is_due, self._state, self._last_actions
+            self._held[is_due] = self._choose(observations)[is_due]
+            self._state = torch.where(torch.from_numpy(holding[:, None]).to(state.device), state, self._state)
+            self._last_actions[holding] = last_actions[holding]
+        self._steps_held = (self._steps_held + 1) % repeat
+        return self._held.copy()
+
+    def _choose(self, observations: Any, rollout: Rollout | None = None) -> np.ndarray:
         distribution = self.network.distribution
         inputs = None if rollout is None else rollout.inputs[len(rollout.actions)]
         with torch.inference_mode():
@@ -90,7 +106,7 @@ class Actor:
 
     def forget(self, members: np.ndarray) -> None:
         """Begin a new episode for these members."""
-        self._first[members], self._last_actions[members] = True, 0
+        self._first[members], self._last_actions[members], self._steps_held[members] = True, 0, 0
         if self._trail is not None:
             self._trail.forget(members)
 

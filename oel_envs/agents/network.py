@@ -18,7 +18,7 @@ from oel_envs.agents.references import class_named, name_of
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels.trails import find_trail
 
-MAX_WIDTH = 8192
+MAX_WIDTH, MAX_REPEAT = 8192, 1024
 STATISTICS_MEMBERS = 32  # Members of a batch that input statistics are taken from.
 VARIANCE_FLOOR = 0.02
 _FARTHEST_OUTLIER, _LARGEST_INPUT = 1000, 1e15  # In spreads; and so that a square stays finite.
@@ -45,12 +45,16 @@ class NetworkConfig:
     """`module:Class` of an encoder that takes the place of the convolution and the dense layer."""
     one_hot: bool = False
     """Read the numbers of a grid such as Minigrid's as categories, not as amounts."""
+    action_repeat: int = 1
+    """Steps of the environment for which each action is held, in training and ever after."""
 
     def __post_init__(self) -> None:
         check_choice("memory", self.memory, MEMORIES)
         check_float("least_variance", self.least_variance, 1e-12)
         for name, low in (("memory_size", 1), ("encoder_size", 0), ("head_size", 1), ("conv_filters", 0)):
             check_int(name, getattr(self, name), low, MAX_WIDTH)
+        if check_int("action_repeat", self.action_repeat, 1, MAX_REPEAT) > 1 and self.trail:
+            raise InputError("a trail follows single steps, so it cannot go with repeated actions: add --no-trail")
 
 
 class ActorCritic(nn.Module):

@@ -28,6 +28,7 @@ class PopulationActor:
         self._states = np.zeros((len(owners), first.memory.state_size), np.float32)
         self._trail = None if first.trail_type is None else first.trail_type(len(owners))
         self._rng, self._has_begun = rng, False
+        self._held, self._steps = np.empty(0), 0
 
     def outputs(self, observations: Any, playing: np.ndarray) -> np.ndarray:
         """The parameters of each playing member's distribution. Their memories move on."""
@@ -42,6 +43,12 @@ class PopulationActor:
 
     def act(self, observations: Any, playing: np.ndarray) -> np.ndarray:
         """Sample actions. Members outside the mask `playing` get an arbitrary one."""
+        if self._steps % self._first.config.action_repeat == 0:
+            self._held = self._choose(observations, playing)
+        self._steps += 1
+        return self._held
+
+    def _choose(self, observations: Any, playing: np.ndarray) -> np.ndarray:
         distribution, outputs = self._first.distribution, self.outputs(observations, playing)
         actions = self._sample(outputs) if self._compiled is None else self._compiled.sample(outputs, self._rng)
         if self._first.config.sees_last_action:

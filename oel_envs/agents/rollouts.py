@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from oel_envs.agents.acting import Actor, Rollout
 from oel_envs.agents.network import ActorCritic
 from oel_envs.errors import InputError
+from oel_envs.levels import LevelVectorEnv
 
 
 @dataclass
@@ -29,7 +30,9 @@ class Collector:
     ) -> None:
         if envs.metadata.get("autoreset_mode") is not AutoresetMode.DISABLED:
             raise InputError("a collector resets environments itself: make them with autoreset_mode='Disabled'")
-        self.envs = envs
+        self.envs, self._repeat = envs, network.config.action_repeat
+        if self._repeat > 1 and not isinstance(envs, LevelVectorEnv):
+            raise InputError("repeated actions need a batch from oel_envs.make_vec, with no vector wrapper around it")
         self.actor = Actor(network, envs.num_envs, rng)
         self.episodes = [Episodes() for _ in range(envs.num_envs)]
         self.running_returns = np.zeros(envs.num_envs)
@@ -38,9 +41,12 @@ class Collector:
 
     def collect(self, steps: int, in_full: bool = False) -> Rollout:
         """The next `steps` steps of every member. `in_full` adds what learning does not need."""
-        rollout = Rollout(self.actor.network, steps, self.envs.num_envs, in_full)
+        decisions, rest = divmod(steps, self._repeat)
+        if rest:
+            raise InputError(f"a rollout's {steps} steps must be a multiple of the action repeat, {self._repeat}")
+        rollout = Rollout(self.actor.network, decisions, self.envs.num_envs, in_full)
         with self.actor.fixed_weights():
-            self._fill(rollout, steps, in_full)
+            self._fill(rollout, decisions, in_full)
         return rollout
 
     play = collect  # Its released name.
@@ -50,7 +56,7 @@ class Collector:
             actions = self.actor.act(self._observations, rollout)
             if in_full:
                 rollout.observations.append(deepcopy(self._observations))
-            self._observations, rewards, terminated, truncated, info = self.envs.step(actions)
+            self._observations, rewards, terminated, truncated, successes = self._step(actions)
             ended = terminated | truncated
             rollout.rewards[step], rollout.ended[step] = rewards, ended
             self.running_returns += rewards
@@ -59,7 +65,13 @@ class Collector:
             if unfinished.any():
                 rollout.final_values[step] = self.actor.values(self._observations) * unfinished
             if ended.any():
-                self._finish_episodes(ended, info.get("is_success", np.zeros_like(ended)))
+                self._finish_episodes(ended, successes)
+
+    def _step(self, actions: np.ndarray) -> tuple[Any, ...]:
+        if self._repeat > 1:
+            return cast(LevelVectorEnv, self.envs).step_held(actions, self._repeat)
+        *results, info = self.envs.step(actions)
+        return *results, info.get("is_success", np.zeros(self.envs.num_envs, bool))
 
     def _finish_episodes(self, ended: np.ndarray, successes: np.ndarray) -> None:
         for member in ended.nonzero()[0].tolist():

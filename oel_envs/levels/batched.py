@@ -195,6 +195,18 @@ class BatchedLevelEnv(LevelVectorEnv):
         np.logical_or(self._ended, ended := terminated | truncated, out=self._ended)
         return self._observe(), rewards, ended, is_success
 
+    def step_held(self, actions: Any, steps: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        actions, steps = check_actions(self.single_action_space, actions, self.num_envs), check_int("steps", steps, 1)
+        if not self._started or np.count_nonzero(self._ended):
+            raise gymnasium.error.ResetNeeded(RESET_THE_ENDED if self._started else "call reset() before step_held()")
+        rewards, (terminated, truncated, is_success) = np.zeros(self.num_envs), np.zeros((3, self.num_envs), bool)
+        for _ in range(steps):
+            parts = self._advance_within_limit(actions, ~self._ended)
+            for total, part in zip((rewards, terminated, truncated, is_success), parts, strict=True):
+                total += part
+            np.logical_or(terminated, truncated, out=self._ended)
+        return self._observe(), rewards, terminated, truncated, is_success
+
     def render(self) -> tuple[Any, ...] | None:
         if not self._started:
             raise gymnasium.error.ResetNeeded("call reset() before render()")

@@ -76,6 +76,13 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
         Return observations, rewards, whether each episode ended on this step, and `is_success`.
         """
 
+    def step_held(self, actions: Any, steps: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Hold each action for `steps` steps, or until its episode ends, with no autoreset.
+
+        Return the last observations, the sums of the rewards, terminated, truncated and `is_success`.
+        """
+        raise InputError(f"a {type(self).__name__} cannot repeat actions: it has no step_held")
+
     def set_levels(self, levels: Iterable[LevelLike | None], indices: Iterable[int] | None = None) -> None:
         """Pin one level to each member, or to those in `indices`, from its next reset on. `None` unpins."""
         if isinstance(levels, str | Mapping) or not isinstance(levels, Iterable):
@@ -167,9 +174,25 @@ class SyncLevelVectorEnv(SyncVectorEnv, LevelVectorEnv):
             self._env_obs[index], rewards[index], terminated, truncated, info = self.envs[index].step(actions[index])
             ended[index], is_success[index] = terminated or truncated, info["is_success"]
         self._autoreset_envs |= ended
+        return self._stacked_observations(), rewards, ended, is_success
+
+    def step_held(self, actions: Any, steps: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        actions, steps = check_actions(self.single_action_space, actions, self.num_envs), check_int("steps", steps, 1)
+        if self._autoreset_envs.any():
+            raise gymnasium.error.ResetNeeded(RESET_THE_ENDED)
+        rewards, (terminated, truncated, is_success) = np.zeros(self.num_envs), np.zeros((3, self.num_envs), bool)
+        for _ in range(steps):
+            for index in np.flatnonzero(~self._autoreset_envs).tolist():
+                result = self.envs[index].step(actions[index])
+                self._env_obs[index], reward, terminated[index], truncated[index], info = result
+                rewards[index], is_success[index] = rewards[index] + reward, info["is_success"]
+            self._autoreset_envs |= terminated | truncated
+        return self._stacked_observations(), rewards, terminated, truncated, is_success
+
+    def _stacked_observations(self) -> Any:
         batch: Any = create_empty_array(self.single_observation_space, self.num_envs)
         with self._naming_bad_observations():
-            return concatenate(self.single_observation_space, self._env_obs, batch), rewards, ended, is_success
+            return concatenate(self.single_observation_space, self._env_obs, batch)
 
     @contextmanager
     def _naming_bad_observations(self) -> Iterator[None]:

@@ -1,16 +1,16 @@
 """The flags of trainers that learn by PPO."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from torch import nn
 
 from oel_envs.agents import PPO, ActorCritic, NetworkConfig, PPOConfig, make_network
 from oel_envs.agents.features import Features
-from oel_envs.agents.network import MAX_WIDTH
+from oel_envs.agents.network import MAX_REPEAT, MAX_WIDTH
 from oel_envs.agents.references import class_named, name_of
-from oel_envs.errors import InputError, check_choice, check_float, check_int
+from oel_envs.errors import InputError, check_choice, check_float, check_int, warn
 from oel_envs.levels import LevelEnv
 from oel_envs.runs.arguments import RunArgs, also
 
@@ -41,6 +41,8 @@ class NetworkArgs(RunArgs):
     """`my_module:MyEncoder`: an `nn.Module`, made from the observation space, that maps observations to features."""
     network: str | None = None
     """`my_module:MyNetwork`: a subclass of `ActorCritic` to use in its place."""
+    action_repeat: int = 1
+    """A PPO agent holds each action for this many steps. Budgets count steps, but the discount counts actions."""
 
     def __setattr__(self, name: str, value: Any) -> None:
         """In Python, the class itself will do."""
@@ -53,6 +55,16 @@ class NetworkArgs(RunArgs):
             if reference := getattr(self, name):
                 class_named(reference, base, f"the {name}")
         return [*super().imports(), *filter(None, (self.encoder, self.network))]
+
+    def whole_actions(self, update_every: int) -> int:
+        """The steps in a rollout. Of them and --action-repeat, the one that the user did not choose gives way."""
+        repeat, given = check_int(*self.flag("action_repeat"), 1, MAX_REPEAT), self.given or ()
+        if update_every % repeat and "update_every" in given:
+            if "action_repeat" in given:
+                raise InputError(f"--update-every must be a multiple of --action-repeat ({repeat}); got {update_every}")
+            warn(f"--update-every {update_every} is no multiple of the preset's --action-repeat {repeat}, so that is 1")
+            self.action_repeat = repeat = 1
+        return math.ceil(update_every / repeat) * repeat
 
 
 @dataclass(kw_only=True)
@@ -132,6 +144,7 @@ class PPOArgs(NetworkArgs):
         if self.one_hot and has_codes and self.conv_filters:
             raise InputError("--one-hot leaves no image for --conv-filters: add --no-one-hot")
         self._check_ranges()
+        self.update_every = self.whole_actions(self.update_every)
         steps = task.max_steps if self.steps_per_level is None else self.steps_per_level
         if self.total_steps is not None and "levels" not in self.chosen():
             room = self.total_steps // (FEWEST_ITERATIONS * students)
@@ -184,6 +197,7 @@ class PPOArgs(NetworkArgs):
     def make_student(self, task: LevelEnv, seed: int) -> PPO:
         sizes = self.memory_size, self.encoder_size, self.head_size, self.conv_filters
         layers = NetworkConfig(self.memory, *sizes, self.sees_last_action, 0.01, self.trail, self.encoder, self.one_hot)
+        layers = replace(layers, action_repeat=self.action_repeat)
         network = make_network(task.observation_space, task.action_space, layers, seed, self.network)
         return PPO(network.to(self.device), self.ppo_config())
 

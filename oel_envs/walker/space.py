@@ -14,7 +14,7 @@ from oel_envs.walker.level import MAX_ROUGHNESS, MAX_STAIR_STEPS, RANGE_LIMITS, 
 from oel_envs.walker.suites import FAMILIES, published_suite
 
 _STEPS = {"pit_gap": 0.4, "stump_height": 0.2, "stair_height": 0.2}
-_ROUGHNESS_STEP = 0.6
+_ROUGHNESS_STEP, _HARDENING = 0.6, 0.05
 _NUMBERS = 8
 
 
@@ -61,6 +61,26 @@ class WalkerSpace(LevelSpace[WalkerLevel]):
         return WalkerLevel(
             roughness=min(max(roughness, 0), self.max_roughness),
             stair_steps=min(max(stair_steps, 1), self.max_stair_steps),
+            seed=int(rng.integers(MAX_SEED)),
+            **ranges,
+        )
+
+    def harden(self, level: WalkerLevel, rng: np.random.Generator | None = None) -> WalkerLevel:
+        """A mutation that lowers nothing, and whose steps shrink near the limits. The seed is new.
+
+        Each number goes up to a twentieth of the way to its limit, which for a range's lower end is the upper end.
+        """
+        rng, level = self._rng(rng), self.coerce(level)
+
+        def raised(number: float, limit: float) -> float:
+            return max(number, min(round(number + rng.uniform(0, _HARDENING) * (limit - number), 3), limit))
+
+        ranges = {name: getattr(level, name) for name in RANGE_LIMITS}
+        ranges = {name: (raised(low, high), raised(high, self.limits[name])) for name, (low, high) in ranges.items()}
+        stairs_grow = rng.random() < _HARDENING / 2 * (self.max_stair_steps - level.stair_steps)
+        return WalkerLevel(
+            roughness=raised(level.roughness, self.max_roughness),
+            stair_steps=level.stair_steps + stairs_grow,
             seed=int(rng.integers(MAX_SEED)),
             **ranges,
         )

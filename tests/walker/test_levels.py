@@ -136,6 +136,24 @@ def test_mutation_keeps_to_the_limits_of_the_space(level, seed):
     assert child.roughness <= 2 and child.pit_gap[1] <= 0.5 and (child.stair_steps, child.stair_height) == (0, (0, 0))
 
 
+@given(walker_levels, seeds)
+def test_hardening_lowers_no_number_and_raises_none_beyond_its_limit(level, seed):
+    space = WalkerSpace(max_roughness=2, max_pit_gap=0.5, max_stump_height=0, max_stair_steps=3)
+    before, after = (list(space.describe(one).values()) for one in (level, space.harden(level, np.random.default_rng(seed))))
+    limits = [2, max(0.5, before[2]), 0.5, before[4], 0, 5, 5, 3]
+    assert np.all(np.array(before) <= after) and np.all(after <= np.maximum(before, limits))
+
+
+def test_hardening_nears_every_limit_in_ever_smaller_steps():
+    space = WalkerSpace(seed=0)
+    levels = [space.simplest()]
+    for _ in range(300):
+        levels.append(space.harden(levels[-1]))
+    numbers = np.array([list(space.describe(level).values()) for level in levels])
+    np.testing.assert_allclose(numbers[-1], [10, 10, 10, 5, 5, 5, 5, 9], rtol=0.02)
+    assert np.all(numbers[100] - numbers[0] > 4 * (numbers[200] - numbers[100]) - 4)
+
+
 def test_mutation_takes_poets_steps():
     space = WalkerSpace(seed=0)
     first = space.mutate(space.simplest())
