@@ -113,7 +113,9 @@ def train_direct_path(run_dir: Path, target: WalkerLevel, steps: int, seed: int)
         pits, stumps = tuple(sorted(moved("pit_gap", 0.4))), tuple(sorted(moved("stump_height", 0.2)))
         return dataclasses.replace(target, roughness=float(moved("roughness", 0.6)), pit_gap=pits, stump_height=stumps)
 
-    flags = "--preset climb --children 1 --capacity 1 --transfer none --revive-after 0 --workers 1 --no-progress --resume"
+    flags = (
+        "--preset climb --children 1 --capacity 1 --transfer none --revive-after 0 --workers 1 --no-progress --resume"
+    )
     args = parse_args(poet.Args, [*flags.split(), f"--run-dir={run_dir}", f"--total-steps={steps}", f"--seed={seed}"])
     poet.train(args, generate=towards_target, validate=lambda world, jobs: [None] * len(jobs))
 
@@ -122,7 +124,8 @@ def enhanced(args: argparse.Namespace) -> list[dict[str, Any]]:
     """Also draws ANNECS against steps, and each run's courses, beside the runs."""
     folder, steps = args.runs / "poet-enhanced", args.steps or STEPS["enhanced"]
     runs = {
-        folder / f"{name}-{seed}": f"{OPEN_ENDED} {ENCODINGS[name]} --exp-name {name} --total-steps {steps} --seed {seed}"
+        folder
+        / f"{name}-{seed}": f"{OPEN_ENDED} {ENCODINGS[name]} --exp-name {name} --total-steps {steps} --seed {seed}"
         for name in args.encodings
         for seed in args.seeds
     }

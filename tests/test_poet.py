@@ -118,6 +118,13 @@ def test_pata_ec_plays_a_retired_agent_on_an_admitted_level_only_once():
     assert played == [12, 9]
 
 
+def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
+    world = world_of([0, 1, 2, 3])
+    assert poet.stepping_stone(world).number == 2
+    world.pairs[1].is_solved = world.pairs[3].is_solved = True
+    assert poet.stepping_stone(world).number == 1
+
+
 def test_the_other_validators():
     world = world_of([2, 4], min_regret=1)
     jobs = [(2, SliderLevel(target=target)) for target in (0, 2, 3)]

@@ -390,7 +390,11 @@ def presets_for(args: Args) -> dict[str, dict[str, Any]]:
     paper = paper if args.replay_share is None else paper | {"replay_probability": None}
     minigrid = MINIGRID | (MINIGRID_BLEND if args.algo == "blend" else {})
     walker = PRESETS["walker"] | (WALKER_BLEND if args.algo == "blend" else {})
-    return PRESETS | {"paper": paper, "walker": walker} | ({"laptop": minigrid} if args.env_id == "oel/Minigrid-v0" else {})
+    return (
+        PRESETS
+        | {"paper": paper, "walker": walker}
+        | ({"laptop": minigrid} if args.env_id == "oel/Minigrid-v0" else {})
+    )
 
 
 def complete_arguments(args: Args, task: LevelEnv, has_own_score: bool = False) -> None:

@@ -82,7 +82,9 @@ class Args(SolverArgs):
     novelty: Literal["encoding", "scaled", "pata-ec"] = "encoding"
     """Compare levels by their own numbers; by those numbers over their spreads; or by how they rank all agents."""
     capacity: int = 3
-    """Active pairs. Beyond this the oldest retires."""
+    """Active pairs. Beyond this, one retires."""
+    retiree: Literal["oldest", "stepping-stone"] = "oldest"
+    """Which one: the oldest; or a solved one, and else the newest but one, so that older pairs have time to finish."""
     transfer: Literal["none", "zero-shot", "one-shot", "promising"] = "zero-shot"
     """Try other agents on a level as they are; also after a step of learning there; or give that step only to those
     that beat the incumbent's recent scores."""
@@ -116,9 +118,13 @@ PRESETS = {
         "env_id": "oel/WalkerCppn-v0", "iterations": 60_000,
         "reproduce_every": 150, "capacity": 40, "transfer": "promising", "novelty": "pata-ec",
     },
-    "climb": {  # Ours: one lineage that moves on as soon as it can, over the paper's three kinds of obstacle.
-        "env_kwargs": '{"max_stair_steps": 0}', "keep_seed": True, "novelty": "scaled", "retire_after": 4,
-        "reproduce_every": 1, "children": 32, "capacity": 2,
+    "climb": {  # Ours: one pair hurries on over the paper's three kinds of obstacle, while another finishes its level.
+        "env_kwargs": '{"max_roughness": 6, "max_stump_height": 3, "max_pit_gap": 7.5, "max_stair_steps": 0}',
+        "harden": True, "keep_seed": True, "children": 8, "mutations": 6, "min_score": -30.0, "novelty": "scaled",
+        "parent_score": 170.0, "reproduce_every": 1, "capacity": 2, "retiree": "stepping-stone", "retire_after": 8,
+        "transfer_every": 2, "solver_steps": 1, "warm_up": 1, "action_repeat": 3, "hidden_size": 96, "ppo_envs": 256,
+        "update_every": 96, "ppo_epochs": 1, "discount": 0.99, "gae_lambda": 0.85, "entropy": 0.006,
+        "reward_floor": -30.0,
     },
     "pinsky": {  # The modules of Dharna et al. (2020), with settings of our own.
         "env_id": "oel/GriddlyMaze-v0", "validator": "solvability", "novelty": "encoding", "parent_score": -1e9,
@@ -294,8 +300,7 @@ class ProximalPolicy(NetworkSolver):
 def collect_and_update(args: Args, learner: PPO, level: Level, rng: np.random.Generator) -> tuple[Agent, int]:
     """A worker's task: one step of the PPO solver. The rate falls to 0 at its end, which leaves a steadier policy."""
     with closing(make_vec(args.env_id, args.ppo_envs, "Disabled", **args.training_arguments())) as envs:
-        band = [envs.level_space.mutate(level, rng) for _ in range(round(args.band * args.ppo_envs))]
-        collector = Collector(learner.network, envs, rng, [level] * (args.ppo_envs - len(band)) + band)
+        collector = Collector(learner.network, envs, rng, [level] * args.ppo_envs)
         for number in range(args.ppo_rollouts):
             rollout = collector.collect(args.update_every)
             learner.update(rollout, rng, rate_factor=annealed(number / args.ppo_rollouts, share=0.25))
@@ -449,7 +454,9 @@ def pata_ec(world: World, levels: Sequence[Level]) -> np.ndarray:
     new = [(pair, level) for level in levels for pair in world.pairs if level.id not in pair.archived_scores]
     scores = {pair.number: dict(pair.archived_scores) for pair in world.pairs}
     admitted = {pair.level.id for pair in world.pairs}
-    for (pair, level), score in zip(new, world.score([(pair.agent, level) for pair, level in new]).tolist(), strict=True):
+    for (pair, level), score in zip(
+        new, world.score([(pair.agent, level) for pair, level in new]).tolist(), strict=True
+    ):
         scores[pair.number][level.id] = score
         if not pair.is_active and level.id in admitted:
             pair.archived_scores[level.id] = score
@@ -459,6 +466,12 @@ def pata_ec(world: World, levels: Sequence[Level]) -> np.ndarray:
 
 def oldest(world: World) -> Pair:
     return world.active[0]
+
+
+def stepping_stone(world: World) -> Pair:
+    """A lineage that moves on at --parent-score always scores about that much. Only the pairs left behind get better."""
+    older = world.active[:-1]
+    return next((pair for pair in older if pair.is_solved), older[-1])
 
 
 def zero_shot(world: World, level: Level, incumbent: Pair | None) -> list[Candidate]:
@@ -514,6 +527,7 @@ CHOICES: dict[str, dict[str, Any]] = {
     "validator": {"score-range": score_range, "solvability": solvability, "regret": regret},
     "novelty": {"encoding": encoding, "scaled": scaled, "pata-ec": pata_ec},
     "transfer": {"none": None, "zero-shot": zero_shot, "one-shot": one_shot, "promising": promising},
+    "retiree": {"oldest": oldest, "stepping-stone": stepping_stone},
 }
 
 
@@ -658,7 +672,8 @@ def train(args: Args, **replacements: Any) -> Path:
     args = resolve_args("poet", args, PRESETS)
     task = inspect_env(args.env_id, **args.training_arguments())
     complete_arguments(args, task)
-    modules = replace(Modules(*(options[getattr(args, flag)] for flag, options in CHOICES.items())), **replacements)
+    *first, retiree = (options[getattr(args, flag)] for flag, options in CHOICES.items())
+    modules = replace(Modules(*first), **{"select_retiree": retiree} | replacements)
 
     useful = args.capacity * max(2, args.population // SHARD)
     with open_workers(args.workers, useful, cluster=args.cluster, imports=args.imports()) as workers:
@@ -788,7 +803,7 @@ def warn_of_unused_flags(args: Args, task: LevelEnv) -> None:
     args.warn_unused_by_solver(task)
     if not args.reproduce_every:
         names = "retire_after revive_after children admitted mutations harden keep_seed validator min_score max_score"
-        names += " parent_score min_regret novelty capacity transfer transfer_every rest_when_solved"
+        names += " parent_score min_regret novelty capacity retiree transfer transfer_every rest_when_solved"
         return args.warn_unused("with --reproduce-every 0", *names.split())
     if args.validator != "regret":
         args.warn_unused(f"with --validator {args.validator}", "min_regret")

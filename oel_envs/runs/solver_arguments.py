@@ -18,7 +18,7 @@ MAX_COUNT = 2**14
 _OF_ES = "population noise weight_penalty patience"
 _OF_WARM_UP = "discount gae_lambda entropy reward_floor"
 _OF_PPO = f"""{_OF_WARM_UP} ppo_learning_rate ppo_envs update_every ppo_rollouts ppo_epochs minibatches ppo_weight_decay
-    value_weight clip_range max_grad_norm warm_up band action_repeat memory encoder network device"""
+    value_weight clip_range max_grad_norm warm_up action_repeat memory encoder network device"""
 
 
 @dataclass(kw_only=True)
@@ -73,8 +73,6 @@ class SolverArgs(NetworkArgs):
     """PPO learns as if no reward were lower, or a fall's -100 teaches the walker to stand still. Scores are true."""
     warm_up: int = 5
     """PPO's first steps in a lineage are short-sighted and fearless. A walker then learns to run, not to kneel."""
-    band: float = 0.0
-    """The share of PPO's copies that play neighbours of the level, and not the level itself."""
     memory: Literal["none", "gru", "lstm"] = "none"
     """The recurrent layer of PPO's policy."""
 
@@ -103,7 +101,6 @@ class SolverArgs(NetworkArgs):
         """Refuse what is out of range, and pass --learning-rate on to PPO."""
         self.check_each("solver_steps ppo_envs update_every ppo_rollouts", check_int, 1, MAX_COUNT)
         self.check_each("ppo_epochs minibatches", check_int, 1, MAX_COUNT)
-        self.check_each("band", check_float, 0, 1)
         self.update_every = self.whole_actions(self.update_every)
         check_int("--num-envs times --num-steps", self.ppo_envs * self.update_every, 1, 2**22)
         self.check_each("hidden_size", check_int, 1, 2**12)

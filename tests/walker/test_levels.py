@@ -139,7 +139,9 @@ def test_mutation_keeps_to_the_limits_of_the_space(level, seed):
 @given(walker_levels, seeds)
 def test_hardening_lowers_no_number_and_raises_none_beyond_its_limit(level, seed):
     space = WalkerSpace(max_roughness=2, max_pit_gap=0.5, max_stump_height=0, max_stair_steps=3)
-    before, after = (list(space.describe(one).values()) for one in (level, space.harden(level, np.random.default_rng(seed))))
+    before, after = (
+        list(space.describe(one).values()) for one in (level, space.harden(level, np.random.default_rng(seed)))
+    )
     limits = [2, max(0.5, before[2]), 0.5, before[4], 0, 5, 5, 3]
     assert np.all(np.array(before) <= after) and np.all(after <= np.maximum(before, limits))
 
