@@ -24,6 +24,7 @@ OF_SOLVERS = {
     "action_noise": "--action-noise 0.5",
     "patience": "--patience 1",
     "ppo_learning_rate": "--ppo-learning-rate 0.1",
+    "careful_above": "--careful-above 0",
     "ppo_envs": "--num-envs 3",
     "update_every": "--num-steps 3",
     "ppo_rollouts": "--ppo-rollouts 2",
@@ -76,7 +77,7 @@ def test_every_flag_is_swept():
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_each_flag_of_the_solvers_works_or_says_that_it_does_not(solver):
-    assert not misleading_flags(poet, f"{SLIDER} {SOLVERS[solver]} --iterations 1".split(), OF_SOLVERS)
+    assert not misleading_flags(poet, f"{SLIDER} {SOLVERS[solver]} --iterations 2".split(), OF_SOLVERS)
 
 
 @pytest.mark.parametrize("validator", ["score-range", "solvability", "regret"])
@@ -86,6 +87,7 @@ def test_each_flag_of_the_population_works_or_says_that_it_does_not(validator):
     changes = dict(OF_THE_POPULATION)
     if validator == "solvability":  # They still bound ANNECS, so their warning speaks only of admission.
         del changes["min_score"], changes["max_score"]
+        del changes["retiree"]  # Here the oldest pair is always solved, so both rules choose it.
     trainer = SimpleNamespace(Args=poet.Args, train=partial(poet.train, solver=Climber))
     assert not misleading_flags(trainer, flags.split(), changes)
 

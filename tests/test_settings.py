@@ -4,11 +4,12 @@ import json
 
 import pytest
 from flags import misleading_flags, own_fields
-from helpers import metrics_of
+from helpers import metrics_of, refusal
 from oel_trainers import paired, plr
 
 from oel_envs.cli import main
-from oel_envs.runs.arguments import resolve_args
+from oel_envs.levels import inspect_env
+from oel_envs.runs.arguments import parse_args, resolve_args
 
 
 def changes(text):
@@ -162,3 +163,18 @@ def test_an_iteration_is_sized_to_a_small_budget(tmp_path, trainer):
     )
     last = metrics_of(tmp_path)[-1]
     assert last["step"] < 9000 and last.get("student/updates", last.get("protagonist/updates")) > 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [("", (3, 96)), ("--update-every 32", (1, 32)), ("--action-repeat 5", (5, 100)), ("--update-every 6", (3, 6))],
+)
+def test_of_a_rollouts_steps_and_the_action_repeat_the_one_not_given_gives_way(flags, expected):
+    args = resolve_args("plr", parse_args(plr.Args, ["--preset", "walker", *flags.split()]), plr.PRESETS)
+    plr.complete_arguments(args, inspect_env(args.env_id))
+    assert (args.action_repeat, args.update_every) == expected
+
+
+def test_a_rollout_that_would_cut_an_action_is_refused(tmp_path, capsys):
+    error = refusal(capsys, "train", "plr", "--run-dir", tmp_path, "--update-every", 8, "--action-repeat", 3)
+    assert "multiple of --action-repeat" in error

@@ -124,7 +124,7 @@ PRESETS = {
         "parent_score": 170.0, "reproduce_every": 1, "capacity": 2, "retiree": "stepping-stone", "retire_after": 8,
         "transfer_every": 2, "solver_steps": 1, "warm_up": 1, "action_repeat": 3, "hidden_size": 96, "ppo_envs": 256,
         "update_every": 96, "ppo_epochs": 1, "discount": 0.99, "gae_lambda": 0.85, "entropy": 0.006,
-        "reward_floor": -30.0,
+        "reward_floor": -30.0, "careful_above": 0.4,
     },
     "pinsky": {  # The modules of Dharna et al. (2020), with settings of our own.
         "env_id": "oel/GriddlyMaze-v0", "validator": "solvability", "novelty": "encoding", "parent_score": -1e9,
@@ -138,6 +138,7 @@ PRESETS = {
 NEIGHBOURS, RECENT_SCORES, SOLVED_SHARE = 5, 5, 0.9
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # Where the walker's lie from -100 to 230.
 WARM_UP: dict[str, Any] = {"discount": 0.97, "gae_lambda": 0.9, "reward_floor": -1, "entropy_weight": 0.003}
+CAREFUL: dict[str, Any] = {"discount": 0.997, "reward_floor": None, "entropy_weight": 0.002, "learning_rate": 0.0004}
 SHARD = 128  # Episodes in a worker's task. It must not depend on the number of workers.
 Agent = Any  # JSON data and arrays, so that it can be saved, sent and shared as it is.
 Job = tuple[Agent, Level]
@@ -267,9 +268,13 @@ class ProximalPolicy(NetworkSolver):
         self.learner()  # A faulty encoder or network is refused before anything is written.
 
     def learner(self, agent: Agent | None = None, seed: int | None = None) -> PPO:
-        is_warming_up = agent is not None and agent.get("age", 0) < self.args.warm_up
+        config = self.config
+        if agent is not None and agent.get("age", 0) < self.args.warm_up:
+            config = replace(config, **WARM_UP)
+        elif agent is not None and agent.get("success_rate", 0) > self.args.careful_above:
+            config = replace(config, **CAREFUL)
         network = make_network(*self.spaces, self.layers, seed, self.args.network).to(self.args.device)
-        learner = PPO(network, replace(self.config, **WARM_UP) if is_warming_up else self.config)
+        learner = PPO(network, config)
         if agent is not None:
             learner.load_state(agent)
         return learner
@@ -304,7 +309,9 @@ def collect_and_update(args: Args, learner: PPO, level: Level, rng: np.random.Ge
         for number in range(args.ppo_rollouts):
             rollout = collector.collect(args.update_every)
             learner.update(rollout, rng, rate_factor=annealed(number / args.ppo_rollouts, share=0.25))
-    return learner.state(), args.ppo_rollouts * args.update_every * args.ppo_envs
+    successes = [success for member in collector.episodes for success in member.successes]
+    agent = learner.state() | {"success_rate": sum(successes) / max(len(successes), 1)}
+    return agent, args.ppo_rollouts * args.update_every * args.ppo_envs
 
 
 # ---- The population ----
@@ -469,7 +476,7 @@ def oldest(world: World) -> Pair:
 
 
 def stepping_stone(world: World) -> Pair:
-    """A lineage that moves on at --parent-score always scores about that much. Only the pairs left behind get better."""
+    """A lineage that moves on at --parent-score always scores about that much. Only a pair left behind improves."""
     older = world.active[:-1]
     return next((pair for pair in older if pair.is_solved), older[-1])
 

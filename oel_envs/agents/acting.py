@@ -14,7 +14,7 @@ from oel_envs.errors import InputError
 
 
 class Rollout:
-    """Decisions of a batch, each of one step unless actions repeat. Every array is indexed [step, member], and lives on the CPU."""
+    """Steps of a batch, of which a repeated action is one. Every array is indexed [step, member], and on the CPU."""
 
     def __init__(self, network: ActorCritic, steps: int, count: int, in_full: bool = False) -> None:
         self.inputs = torch.empty(steps, count, network.input_size)

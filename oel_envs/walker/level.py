@@ -130,12 +130,13 @@ class Survey:
 
     def add_ground(self, points: int) -> None:
         ground, y, slope = self.ground, self.y, self.slope
+        roughness, draw = self.level.roughness, self.rng.random
         ground.append((self.x, y))
         for point in range(len(ground), len(ground) + points - 1):
             slope = 0.8 * slope + 0.01 * ((y < BASE_HEIGHT) - (y > BASE_HEIGHT))
             if point > START_POINTS:
-                slope += (2 * self.rng.random() - 1) / 30
-            y += self.level.roughness * slope
+                slope += (2 * draw() - 1) / 30
+            y += roughness * slope
             ground.append((point * SPACING, y))
         self.y, self.slope = y, slope
 
