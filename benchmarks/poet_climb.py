@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import FIRST_SEED, add_rows, grouped, read_rows, record, study_parser, table, train_all
+from common import add_rows, grouped, read_rows, record, study_parser, table, train_all
 from oel_trainers import poet
 from poet_learning import as_built, difficulty, from_scratch, level_of, lineage_steps, score, solved
 
@@ -26,6 +26,7 @@ from oel_envs.cli import main as oel
 from oel_envs.runs.arguments import parse_args
 from oel_envs.runs.folder import read_log
 
+SEEDS = (104, 105, 106)  # None of them was used in tuning.
 EPISODES, FRESH_SEED = 20, 1000
 STEPS = {"climb": 100_000_000, "enhanced": 200_000_000}
 CONTROLS = ("scratch", "direct", "no-transfer")
@@ -190,7 +191,7 @@ def main() -> None:
     }
     parser = study_parser(__doc__, studies)
     parser.add_argument("--steps", type=int, help="for each run, in place of the study's own budget")
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(FIRST_SEED, FIRST_SEED + 3))
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--controls", nargs="+", choices=CONTROLS, default=CONTROLS)
     parser.add_argument("--encodings", nargs="+", choices=ENCODINGS, default=ENCODINGS)
     args = parser.parse_args()

@@ -125,6 +125,16 @@ def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
     assert poet.stepping_stone(world).number == 1
 
 
+@pytest.mark.parametrize(("best_score", "expected"), [(200, (0.0004, 0.997)), (199, (0.002, 0.99))])
+def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(best_score, expected):
+    world = world_of([0], env_id="slider:Slider-v0", careful=True, warm_up=0)
+    world.solver = poet.ProximalPolicy(world.args, gym.make(world.args.env_id).unwrapped, InlineExecutor())
+    pair = replace(world.pairs[0], agent=world.solver.new_agent(world.rng), best_score=best_score)
+    config = world.solver.learner(poet.minded(world, pair)).config
+    assert (config.learning_rate, config.discount) == pytest.approx(expected)
+    assert world.solver.learner(pair.agent).config == world.solver.config
+
+
 def test_the_other_validators():
     world = world_of([2, 4], min_regret=1)
     jobs = [(2, SliderLevel(target=target)) for target in (0, 2, 3)]

@@ -56,6 +56,8 @@ class Args(SolverArgs):
     """Iterations between rounds of reproduction; 0 for never."""
     parent_score: float | None = 200.0
     """The score that a pair needs to be a parent, unless it has solved its level; None to measure one."""
+    parents: Literal["competent", "newest"] = "competent"
+    """All active pairs that have that score, or only the newest of them."""
     retire_after: int = 0
     """Births wait until all active pairs could be parents, and one that could not retires after this many iterations
     without a new best score; 0 for neither."""
@@ -120,11 +122,12 @@ PRESETS = {
     },
     "climb": {  # Ours: one pair hurries on over the paper's three kinds of obstacle, while another finishes its level.
         "env_kwargs": '{"max_roughness": 6, "max_stump_height": 3, "max_pit_gap": 7.5, "max_stair_steps": 0}',
-        "harden": True, "keep_seed": True, "children": 8, "mutations": 6, "min_score": -30.0, "novelty": "scaled",
-        "parent_score": 170.0, "reproduce_every": 1, "capacity": 2, "retiree": "stepping-stone", "retire_after": 8,
-        "transfer_every": 2, "solver_steps": 1, "warm_up": 1, "action_repeat": 3, "hidden_size": 96, "ppo_envs": 256,
-        "update_every": 96, "ppo_epochs": 1, "discount": 0.99, "gae_lambda": 0.85, "entropy": 0.006,
-        "reward_floor": -30.0, "careful_above": 0.4,
+        "harden": True, "keep_seed": True, "children": 6, "mutations": 6, "min_score": -30.0, "novelty": "scaled",
+        "parents": "newest", "parent_score": 150.0, "reproduce_every": 1, "score_episodes": 20,
+        "capacity": 2, "retiree": "stepping-stone", "retire_after": 8,
+        "solver_steps": 1, "warm_up": 2, "careful": True, "action_repeat": 3, "hidden_size": 96, "ppo_envs": 256,
+        "update_every": 96, "ppo_epochs": 1, "discount": 0.98, "gae_lambda": 0.85, "entropy": 0.004,
+        "reward_floor": -20.0,
     },
     "pinsky": {  # The modules of Dharna et al. (2020), with settings of our own.
         "env_id": "oel/GriddlyMaze-v0", "validator": "solvability", "novelty": "encoding", "parent_score": -1e9,
@@ -138,7 +141,7 @@ PRESETS = {
 NEIGHBOURS, RECENT_SCORES, SOLVED_SHARE = 5, 5, 0.9
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # Where the walker's lie from -100 to 230.
 WARM_UP: dict[str, Any] = {"discount": 0.97, "gae_lambda": 0.9, "reward_floor": -1, "entropy_weight": 0.003}
-CAREFUL: dict[str, Any] = {"discount": 0.997, "reward_floor": None, "entropy_weight": 0.002, "learning_rate": 0.0004}
+CAREFUL: dict[str, Any] = {"discount": 0.997, "reward_floor": None, "entropy_weight": 0.002}
 SHARD = 128  # Episodes in a worker's task. It must not depend on the number of workers.
 Agent = Any  # JSON data and arrays, so that it can be saved, sent and shared as it is.
 Job = tuple[Agent, Level]
@@ -271,8 +274,8 @@ class ProximalPolicy(NetworkSolver):
         config = self.config
         if agent is not None and agent.get("age", 0) < self.args.warm_up:
             config = replace(config, **WARM_UP)
-        elif agent is not None and agent.get("success_rate", 0) > self.args.careful_above:
-            config = replace(config, **CAREFUL)
+        elif agent is not None and agent.get("is_careful"):
+            config = replace(config, learning_rate=config.learning_rate / 5, **CAREFUL)
         network = make_network(*self.spaces, self.layers, seed, self.args.network).to(self.args.device)
         learner = PPO(network, config)
         if agent is not None:
@@ -309,9 +312,7 @@ def collect_and_update(args: Args, learner: PPO, level: Level, rng: np.random.Ge
         for number in range(args.ppo_rollouts):
             rollout = collector.collect(args.update_every)
             learner.update(rollout, rng, rate_factor=annealed(number / args.ppo_rollouts, share=0.25))
-    successes = [success for member in collector.episodes for success in member.successes]
-    agent = learner.state() | {"success_rate": sum(successes) / max(len(successes), 1)}
-    return agent, args.ppo_rollouts * args.update_every * args.ppo_envs
+    return learner.state(), args.ppo_rollouts * args.update_every * args.ppo_envs
 
 
 # ---- The population ----
@@ -402,6 +403,11 @@ class Candidate:
 def competent_parents(world: World) -> list[Pair]:
     """Active pairs that have solved their level, or whose latest score is high enough."""
     return [pair for pair in world.active if pair.is_solved or pair.recent_scores[-1] >= world.args.parent_score]
+
+
+def newest_parent(world: World) -> list[Pair]:
+    """Or a pair left behind could start the climb again, since its children are as novel as any."""
+    return competent_parents(world)[-1:]
 
 
 def mutated(world: World, level: Any) -> Level:
@@ -534,6 +540,7 @@ CHOICES: dict[str, dict[str, Any]] = {
     "validator": {"score-range": score_range, "solvability": solvability, "regret": regret},
     "novelty": {"encoding": encoding, "scaled": scaled, "pata-ec": pata_ec},
     "transfer": {"none": None, "zero-shot": zero_shot, "one-shot": one_shot, "promising": promising},
+    "parents": {"competent": competent_parents, "newest": newest_parent},
     "retiree": {"oldest": oldest, "stepping-stone": stepping_stone},
 }
 
@@ -642,7 +649,7 @@ def admit(world: World, pair: Pair, parent: Pair | None, source: Pair | None) ->
 def learn(world: World) -> None:
     pairs = world.learning
     for _ in range(world.args.solver_steps or (5 if world.args.solver == "es" else 2)):
-        results = world.optimize([(pair.agent, pair.level) for pair in pairs])
+        results = world.optimize([(minded(world, pair), pair.level) for pair in pairs])
         for pair, (agent, steps) in zip(pairs, results, strict=True):
             pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
     scores = world.play([(pair.agent, pair.level) for pair in pairs])
@@ -654,6 +661,12 @@ def learn(world: World) -> None:
         if share >= SOLVED_SHARE and not pair.is_solved and is_confirmed(world, pair):
             pair.is_solved = True
             world.run.record("solved", pair=pair.number, score=score, steps=pair.steps)
+
+
+def minded(world: World, pair: Pair) -> Agent:
+    """The pair's agent. With --careful, PPO's is told when to turn from getting far to never falling."""
+    is_careful = world.args.careful and isinstance(world.solver, ProximalPolicy) and has_qualified(world, pair)
+    return pair.agent | {"is_careful": True} if is_careful else pair.agent
 
 
 def is_confirmed(world: World, pair: Pair) -> bool:
@@ -679,8 +692,8 @@ def train(args: Args, **replacements: Any) -> Path:
     args = resolve_args("poet", args, PRESETS)
     task = inspect_env(args.env_id, **args.training_arguments())
     complete_arguments(args, task)
-    *first, retiree = (options[getattr(args, flag)] for flag, options in CHOICES.items())
-    modules = replace(Modules(*first), **{"select_retiree": retiree} | replacements)
+    *chosen, parents, retiree = (options[getattr(args, flag)] for flag, options in CHOICES.items())
+    modules = replace(Modules(*chosen, select_parents=parents, select_retiree=retiree), **replacements)
 
     useful = args.capacity * max(2, args.population // SHARD)
     with open_workers(args.workers, useful, cluster=args.cluster, imports=args.imports()) as workers:
@@ -810,7 +823,10 @@ def warn_of_unused_flags(args: Args, task: LevelEnv) -> None:
     args.warn_unused_by_solver(task)
     if not args.reproduce_every:
         names = "retire_after revive_after children admitted mutations harden keep_seed validator min_score max_score"
-        names += " parent_score min_regret novelty capacity retiree transfer transfer_every rest_when_solved"
+        names += (
+            " parent_score" * (not args.careful)
+            + " parents min_regret novelty capacity retiree transfer transfer_every rest_when_solved"
+        )
         return args.warn_unused("with --reproduce-every 0", *names.split())
     if args.validator != "regret":
         args.warn_unused(f"with --validator {args.validator}", "min_regret")
