@@ -24,7 +24,7 @@ OF_SOLVERS = {
     "action_noise": "--action-noise 0.5",
     "patience": "--patience 1",
     "ppo_learning_rate": "--ppo-learning-rate 0.1",
-    "careful": "--careful --parent-score -9999",
+    "careful": "--careful",
     "ppo_envs": "--num-envs 3",
     "update_every": "--num-steps 3",
     "ppo_rollouts": "--ppo-rollouts 2",
@@ -78,7 +78,8 @@ def test_every_flag_is_swept():
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_each_flag_of_the_solvers_works_or_says_that_it_does_not(solver):
-    assert not misleading_flags(poet, f"{SLIDER} {SOLVERS[solver]} --iterations 2".split(), OF_SOLVERS)
+    flags = f"{SLIDER} {SOLVERS[solver]} --iterations 2 --parent-score -9999"
+    assert not misleading_flags(poet, flags.split(), OF_SOLVERS)
 
 
 @pytest.mark.parametrize("validator", ["score-range", "solvability", "regret"])
