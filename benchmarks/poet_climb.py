@@ -26,7 +26,7 @@ from oel_envs.cli import main as oel
 from oel_envs.runs.arguments import parse_args
 from oel_envs.runs.folder import read_log
 
-SEEDS = (104, 105, 106)  # None of them was used in tuning.
+SEEDS = (106, 107, 108)  # None of them was used in tuning.
 EPISODES, FRESH_SEED = 20, 1000
 STEPS = {"climb": 100_000_000, "enhanced": 200_000_000}
 CONTROLS = ("scratch", "direct", "no-transfer")

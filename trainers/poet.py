@@ -85,8 +85,9 @@ class Args(SolverArgs):
     """Compare levels by their own numbers; by those numbers over their spreads; or by how they rank all agents."""
     capacity: int = 3
     """Active pairs. Beyond this, one retires."""
-    retiree: Literal["oldest", "stepping-stone"] = "oldest"
-    """Which one: the oldest; or a solved one, and else the newest but one, so that older pairs have time to finish."""
+    finish_score: float | None = None
+    """Older pairs stay until their last five scores average this, and the newest but one retires in their place.
+    With None the oldest retires."""
     transfer: Literal["none", "zero-shot", "one-shot", "promising"] = "zero-shot"
     """Try other agents on a level as they are; also after a step of learning there; or give that step only to those
     that beat the incumbent's recent scores."""
@@ -123,10 +124,10 @@ PRESETS = {
     "climb": {  # Ours: one pair hurries on over the paper's three kinds of obstacle, while another finishes its level.
         "env_kwargs": '{"max_roughness": 6, "max_stump_height": 3, "max_pit_gap": 7.5, "max_stair_steps": 0}',
         "harden": True, "keep_seed": True, "children": 6, "mutations": 6, "min_score": -30.0, "novelty": "scaled",
-        "parents": "newest", "parent_score": 150.0, "reproduce_every": 1, "score_episodes": 20,
-        "capacity": 2, "retiree": "stepping-stone", "retire_after": 8,
+        "parents": "newest", "parent_score": 160.0, "reproduce_every": 1, "score_episodes": 20,
+        "capacity": 2, "finish_score": 230.0, "band": 0.5, "retire_after": 8,
         "solver_steps": 1, "warm_up": 2, "careful": True, "action_repeat": 3, "hidden_size": 96, "ppo_envs": 256,
-        "update_every": 96, "ppo_epochs": 1, "discount": 0.98, "gae_lambda": 0.85, "entropy": 0.004,
+        "update_every": 96, "ppo_epochs": 1, "discount": 0.985, "gae_lambda": 0.85, "entropy": 0.004,
         "reward_floor": -20.0,
     },
     "pinsky": {  # The modules of Dharna et al. (2020), with settings of our own.
@@ -275,7 +276,7 @@ class ProximalPolicy(NetworkSolver):
         if agent is not None and agent.get("age", 0) < self.args.warm_up:
             config = replace(config, **WARM_UP)
         elif agent is not None and agent.get("is_careful"):
-            config = replace(config, learning_rate=config.learning_rate / 5, **CAREFUL)
+            config = replace(config, learning_rate=config.learning_rate / 2.5, **CAREFUL)
         network = make_network(*self.spaces, self.layers, seed, self.args.network).to(self.args.device)
         learner = PPO(network, config)
         if agent is not None:
@@ -287,11 +288,15 @@ class ProximalPolicy(NetworkSolver):
 
     def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
         tasks = [
-            self.workers.submit(collect_and_update, self.args, self.learner(agent), level, stream)
+            self.workers.submit(collect_and_update, self.args, self.learner(agent), level, self.band(agent), stream)
             for (agent, level), stream in zip(jobs, rng.spawn(len(jobs)), strict=True)
         ]
         results = zip(jobs, (task.result() for task in tasks), strict=True)
         return [(state | {"age": agent.get("age", 0) + 1}, steps) for (agent, _), (state, steps) in results]
+
+    def band(self, agent: Agent) -> int:
+        """How many copies play a neighbour of the level. A careful agent attends to the level alone."""
+        return 0 if agent.get("is_careful") else round(self.args.band * self.args.ppo_envs)
 
     def moved(self, agent: Agent, optimiser_of: Agent | None = None) -> Agent:
         optimiser = optimiser_of or {"moments": np.zeros_like(agent["moments"]), "updates": 0}
@@ -305,10 +310,13 @@ class ProximalPolicy(NetworkSolver):
         return network
 
 
-def collect_and_update(args: Args, learner: PPO, level: Level, rng: np.random.Generator) -> tuple[Agent, int]:
+def collect_and_update(
+    args: Args, learner: PPO, level: Level, band: int, rng: np.random.Generator
+) -> tuple[Agent, int]:
     """A worker's task: one step of the PPO solver. The rate falls to 0 at its end, which leaves a steadier policy."""
     with closing(make_vec(args.env_id, args.ppo_envs, "Disabled", **args.training_arguments())) as envs:
-        collector = Collector(learner.network, envs, rng, [level] * args.ppo_envs)
+        neighbours = [envs.level_space.mutate(level, rng) for _ in range(band)]
+        collector = Collector(learner.network, envs, rng, [level] * (args.ppo_envs - band) + neighbours)
         for number in range(args.ppo_rollouts):
             rollout = collector.collect(args.update_every)
             learner.update(rollout, rng, rate_factor=annealed(number / args.ppo_rollouts, share=0.25))
@@ -484,7 +492,10 @@ def oldest(world: World) -> Pair:
 def stepping_stone(world: World) -> Pair:
     """A lineage that moves on at --parent-score always scores about that much. Only a pair left behind improves."""
     older = world.active[:-1]
-    return next((pair for pair in older if pair.is_solved), older[-1])
+    finished = (
+        pair for pair in older if pair.is_solved or np.mean(pair.recent_scores or -np.inf) >= world.args.finish_score
+    )
+    return next(finished, older[-1])
 
 
 def zero_shot(world: World, level: Level, incumbent: Pair | None) -> list[Candidate]:
@@ -541,7 +552,6 @@ CHOICES: dict[str, dict[str, Any]] = {
     "novelty": {"encoding": encoding, "scaled": scaled, "pata-ec": pata_ec},
     "transfer": {"none": None, "zero-shot": zero_shot, "one-shot": one_shot, "promising": promising},
     "parents": {"competent": competent_parents, "newest": newest_parent},
-    "retiree": {"oldest": oldest, "stepping-stone": stepping_stone},
 }
 
 
@@ -692,7 +702,8 @@ def train(args: Args, **replacements: Any) -> Path:
     args = resolve_args("poet", args, PRESETS)
     task = inspect_env(args.env_id, **args.training_arguments())
     complete_arguments(args, task)
-    *chosen, parents, retiree = (options[getattr(args, flag)] for flag, options in CHOICES.items())
+    *chosen, parents = (options[getattr(args, flag)] for flag, options in CHOICES.items())
+    retiree = oldest if args.finish_score is None else stepping_stone
     modules = replace(Modules(*chosen, select_parents=parents, select_retiree=retiree), **replacements)
 
     useful = args.capacity * max(2, args.population // SHARD)
@@ -794,7 +805,7 @@ def complete_arguments(args: Args, task: LevelEnv) -> None:
     args.check_each("confirm_episodes", check_int, 0, MAX_COUNT)
     args.check_each("iterations transfer_every", check_int, 1)
     args.check_each("reproduce_every retire_after revive_after", check_int, 0)
-    args.check_each("parent_score min_score max_score min_regret", check_float, -np.inf)
+    args.check_each("parent_score finish_score min_score max_score min_regret", check_float, -np.inf)
     if not isinstance(task.level_space, WalkerSpace | CppnSpace):
         args.suggest(**ELSEWHERE)
         if args.keep_seed:
@@ -825,7 +836,7 @@ def warn_of_unused_flags(args: Args, task: LevelEnv) -> None:
         names = "retire_after revive_after children admitted mutations harden keep_seed validator min_score max_score"
         names += (
             " parent_score" * (not args.careful)
-            + " parents min_regret novelty capacity retiree transfer transfer_every rest_when_solved"
+            + " parents min_regret novelty capacity finish_score transfer transfer_every rest_when_solved"
         )
         return args.warn_unused("with --reproduce-every 0", *names.split())
     if args.validator != "regret":

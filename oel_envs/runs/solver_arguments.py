@@ -19,7 +19,7 @@ _OF_ES = "population noise weight_penalty patience"
 _OF_CARE = "discount entropy reward_floor"
 _OF_WARM_UP = f"{_OF_CARE} gae_lambda careful"
 _OF_PPO = f"""{_OF_WARM_UP} ppo_learning_rate ppo_envs update_every ppo_rollouts ppo_epochs minibatches ppo_weight_decay
-    value_weight clip_range max_grad_norm warm_up action_repeat memory encoder network device"""
+    value_weight clip_range max_grad_norm warm_up band action_repeat memory encoder network device"""
 
 
 @dataclass(kw_only=True)
@@ -74,9 +74,11 @@ class SolverArgs(NetworkArgs):
     """PPO learns as if no reward were lower, or a fall's -100 teaches the walker to stand still. Scores are true."""
     warm_up: int = 5
     """PPO's first steps in a lineage are short-sighted and fearless. A walker then learns to run, not to kneel."""
+    band: float = 0.0
+    """The share of PPO's copies that play mutations of the level, and not the level itself."""
     careful: bool = False
-    """Once a pair has had a parent's score, PPO is far-sighted, fears a fall in full, and takes small steps.
-    Otherwise a walker trades falls for speed."""
+    """Once a pair has had a parent's score, PPO is far-sighted, fears a fall in full, takes small steps and has
+    no band. Otherwise a walker trades falls for speed."""
     memory: Literal["none", "gru", "lstm"] = "none"
     """The recurrent layer of PPO's policy."""
 
@@ -111,7 +113,7 @@ class SolverArgs(NetworkArgs):
         self.check_each("patience warm_up", check_int, 0)
         self.check_each("learning_rate weight_penalty action_noise ppo_learning_rate", check_float, 0, 1e6)
         self.check_each("ppo_weight_decay entropy value_weight clip_range max_grad_norm", check_float, 0)
-        self.check_each("discount gae_lambda", check_float, 0, 1)
+        self.check_each("discount gae_lambda band", check_float, 0, 1)
         self.check_each("noise", check_float, 1e-6, 1e6)
         self.check_each("reward_floor", check_float, -math.inf)
         if check_int(*self.flag("population"), 2, 2**20) % 2:
