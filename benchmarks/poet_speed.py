@@ -24,6 +24,8 @@ HERE = Path(__file__).parent
 FLAGS = "--workers 1 --no-progress --parent-score -999 --min-score -999 --solver-steps 1 --reproduce-every 1 "
 FLAGS += "--transfer-every 2 --children 8"
 SOLVERS = {"ppo": "--ppo-rollouts 10 --total-steps 150000", "es": "--solver es --population 128 --total-steps 200000"}
+REPEAT = "--action-repeat 3 --update-every 96 --total-steps 450000"  # As many decisions and updates as without.
+NOTES = {"stock": "", "repeat": ", with `--action-repeat 3`", "plain": ", with a subclass as its network"}
 
 
 class Plain(ActorCritic):
@@ -57,6 +59,7 @@ def measure(other: Path, rounds: int) -> list[dict[str, Any]]:
         for solver, flags in SOLVERS.items():
             contestants = {"other": (theirs, flags), "stock": (ours, flags)}
             contestants |= {"plain": (ours, f"{flags} --network poet_speed:Plain")} if solver == "ppo" else {}
+            contestants |= {"repeat": (ours, f"{flags} {REPEAT}")} if solver == "ppo" else {}
             for server, flags in contestants.values():
                 speed(server, f"{flags} --ppo-envs 4 --population 4 --total-steps 1")  # Loads the kernels.
             for _ in range(rounds):
@@ -68,12 +71,12 @@ def measure(other: Path, rounds: int) -> list[dict[str, Any]]:
 def tables() -> list[str]:
     lines = [
         [
-            f"`--solver {solver}`" + ", with a subclass as its network" * (name == "plain"),
+            f"`--solver {solver}`{note}",
             spread(column(rows, name), ",.0f"),
             f"{spread(column(rows, name) / column(rows, 'other'))} of {rows[0]['commit']}",
         ]
         for (solver,), rows in grouped(read_rows("poet_speed"), "solver").items()
-        for name in ("stock", "plain")
+        for name, note in NOTES.items()
         if name in rows[0]
     ]
     return [table(["Training", "Steps/s", "Side by side"], lines)]

@@ -119,19 +119,21 @@ def test_pata_ec_plays_a_retired_agent_on_an_admitted_level_only_once():
 
 
 def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
-    world = world_of([0, 1, 2, 3])
+    world = world_of([0, 1, 2, 3], finish_score=5)
     assert poet.stepping_stone(world).number == 2
     world.pairs[1].is_solved = world.pairs[3].is_solved = True
     assert poet.stepping_stone(world).number == 1
+    world.pairs[0].recent_scores = [9, 1]
+    assert poet.stepping_stone(world).number == 0
 
 
-@pytest.mark.parametrize(("best_score", "expected"), [(200, (0.0004, 0.997)), (199, (0.002, 0.99))])
+@pytest.mark.parametrize(("best_score", "expected"), [(200, (0.0008, 0.997, 0)), (199, (0.002, 0.99, 64))])
 def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(best_score, expected):
-    world = world_of([0], env_id="slider:Slider-v0", careful=True, warm_up=0)
+    world = world_of([0], env_id="slider:Slider-v0", careful=True, band=0.5, warm_up=0)
     world.solver = poet.ProximalPolicy(world.args, gym.make(world.args.env_id).unwrapped, InlineExecutor())
     pair = replace(world.pairs[0], agent=world.solver.new_agent(world.rng), best_score=best_score)
-    config = world.solver.learner(poet.minded(world, pair)).config
-    assert (config.learning_rate, config.discount) == pytest.approx(expected)
+    config = world.solver.learner(agent := poet.minded(world, pair)).config
+    assert (config.learning_rate, config.discount, world.solver.band(agent)) == pytest.approx(expected)
     assert world.solver.learner(pair.agent).config == world.solver.config
 
 

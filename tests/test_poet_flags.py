@@ -24,6 +24,7 @@ OF_SOLVERS = {
     "action_noise": "--action-noise 0.5",
     "patience": "--patience 1",
     "ppo_learning_rate": "--ppo-learning-rate 0.1",
+    "band": "--band 1",
     "careful": "--careful",
     "ppo_envs": "--num-envs 3",
     "update_every": "--num-steps 3",
@@ -61,7 +62,7 @@ OF_THE_POPULATION = {
     "min_regret": "--min-regret 999",
     "novelty": "--novelty pata-ec",
     "capacity": "--capacity 1",
-    "retiree": "--retiree stepping-stone",
+    "finish_score": "--finish-score 99",
     "transfer": "--transfer one-shot",
     "transfer_every": "--transfer-every 99",
     "score_episodes": "--score-episodes 3",
@@ -89,7 +90,7 @@ def test_each_flag_of_the_population_works_or_says_that_it_does_not(validator):
     changes = dict(OF_THE_POPULATION)
     if validator == "solvability":  # They still bound ANNECS, so their warning speaks only of admission.
         del changes["min_score"], changes["max_score"]
-        del changes["retiree"]  # Here the oldest pair is always solved, so both rules choose it.
+        del changes["finish_score"]  # Here the oldest pair is always solved, so it retires either way.
     trainer = SimpleNamespace(Args=poet.Args, train=partial(poet.train, solver=Climber))
     assert not misleading_flags(trainer, flags.split(), changes)
 
