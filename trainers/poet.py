@@ -704,7 +704,7 @@ def train(args: Args, **replacements: Any) -> Path:
     complete_arguments(args, task)
     *chosen, parents = (options[getattr(args, flag)] for flag, options in CHOICES.items())
     retiree = oldest if args.finish_score is None else stepping_stone
-    modules = replace(Modules(*chosen, select_parents=parents, select_retiree=retiree), **replacements)
+    modules = replace(Modules(*chosen), **{"select_parents": parents, "select_retiree": retiree} | replacements)
 
     useful = args.capacity * max(2, args.population // SHARD)
     with open_workers(args.workers, useful, cluster=args.cluster, imports=args.imports()) as workers:
