@@ -28,7 +28,7 @@ from oel_envs.runs.folder import read_log
 
 SEEDS = (106, 107, 108)  # None of them was used in tuning.
 EPISODES, FRESH_SEED = 20, 1000
-STEPS = {"climb": 100_000_000, "enhanced": 200_000_000}
+STEPS = {"climb": 175_000_000, "enhanced": 200_000_000}
 CONTROLS = ("scratch", "direct", "no-transfer")
 LOWEST_STUMP, NARROWEST_PIT = 1.8, 4.4  # As in the paper's rose levels.
 OPEN_ENDED = "--preset climb --no-harden --no-keep-seed --mutations 8 --capacity 3"
