@@ -184,7 +184,7 @@ def test_in_python_a_chosen_default_beats_a_preset():
     named = plr.Args(preset="walker", discount=0.995)
     assert [discount(args) for args in (assigned, named, dataclasses.replace(named, seed=1))] == [0.995] * 3
     assert discount(dataclasses.replace(plr.Args(preset="walker"), discount=0.5)) == 0.5
-    assert discount(plr.Args(preset="walker")) == discount(tyro.cli(plr.Args, args=["--preset", "walker"])) == 0.99
+    assert discount(plr.Args(preset="walker")) == discount(tyro.cli(plr.Args, args=["--preset", "walker"])) == 0.985
     assert plr.Args(**vars(named)) == pickle.loads(pickle.dumps(named)) == named
 
 
