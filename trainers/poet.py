@@ -555,6 +555,18 @@ CHOICES: dict[str, dict[str, Any]] = {
 }
 
 
+def chosen_modules(args: Args) -> Modules:
+    chosen = {flag: options[getattr(args, flag)] for flag, options in CHOICES.items()}
+    return Modules(
+        solver=chosen["solver"],
+        validate=chosen["validator"],
+        characterise=chosen["novelty"],
+        score_transfers=chosen["transfer"],
+        select_parents=chosen["parents"],
+        select_retiree=oldest if args.finish_score is None else stepping_stone,
+    )
+
+
 # ---- The algorithm ----
 
 
@@ -702,9 +714,7 @@ def train(args: Args, **replacements: Any) -> Path:
     args = resolve_args("poet", args, PRESETS)
     task = inspect_env(args.env_id, **args.training_arguments())
     complete_arguments(args, task)
-    *chosen, parents = (options[getattr(args, flag)] for flag, options in CHOICES.items())
-    retiree = oldest if args.finish_score is None else stepping_stone
-    modules = replace(Modules(*chosen), **{"select_parents": parents, "select_retiree": retiree} | replacements)
+    modules = replace(chosen_modules(args), **replacements)
 
     useful = args.capacity * max(2, args.population // SHARD)
     with open_workers(args.workers, useful, cluster=args.cluster, imports=args.imports()) as workers:

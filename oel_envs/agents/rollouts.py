@@ -35,7 +35,7 @@ class Collector:
             raise InputError("repeated actions need a batch from oel_envs.make_vec, with no vector wrapper around it")
         self.actor = Actor(network, envs.num_envs, rng)
         self.episodes = [Episodes() for _ in range(envs.num_envs)]
-        self.running_returns = np.zeros(envs.num_envs)
+        self.running_returns, self._no_successes = np.zeros(envs.num_envs), np.zeros(envs.num_envs, bool)
         options = None if levels is None else {"levels": levels}
         self._observations, _ = envs.reset(seed=int(rng.integers(2**31)), options=options)
 
@@ -71,7 +71,7 @@ class Collector:
         if self._repeat > 1:
             return cast(LevelVectorEnv, self.envs).step_held(actions, self._repeat)
         *results, info = self.envs.step(actions)
-        return *results, info.get("is_success", np.zeros(self.envs.num_envs, bool))
+        return *results, info.get("is_success", self._no_successes)
 
     def _finish_episodes(self, ended: np.ndarray, successes: np.ndarray) -> None:
         for member in ended.nonzero()[0].tolist():

@@ -168,26 +168,29 @@ class SyncLevelVectorEnv(SyncVectorEnv, LevelVectorEnv):
             return super().step(actions)
 
     def step_only(self, actions: Any, moving: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
-        actions = check_actions(self.single_action_space, actions, self.num_envs)
-        rewards, ended, is_success = np.zeros(self.num_envs), np.zeros_like(moving), np.zeros_like(moving)
-        for index in moving.nonzero()[0].tolist():
-            self._env_obs[index], rewards[index], terminated, truncated, info = self.envs[index].step(actions[index])
-            ended[index], is_success[index] = terminated or truncated, info["is_success"]
-        self._autoreset_envs |= ended
-        return self._stacked_observations(), rewards, ended, is_success
+        rewards, terminated, truncated, is_success = self._hold(actions, 1, moving)
+        return self._stacked_observations(), rewards, terminated | truncated, is_success
 
     def step_held(self, actions: Any, steps: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        actions, steps = check_actions(self.single_action_space, actions, self.num_envs), check_int("steps", steps, 1)
         if self._autoreset_envs.any():
             raise gymnasium.error.ResetNeeded(RESET_THE_ENDED)
+        results = self._hold(actions, check_int("steps", steps, 1), ~self._autoreset_envs)
+        return self._stacked_observations(), *results
+
+    def _hold(
+        self, actions: Any, steps: int, moving: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        actions = check_actions(self.single_action_space, actions, self.num_envs)
         rewards, (terminated, truncated, is_success) = np.zeros(self.num_envs), np.zeros((3, self.num_envs), bool)
-        for _ in range(steps):
-            for index in np.flatnonzero(~self._autoreset_envs).tolist():
+        for index in moving.nonzero()[0].tolist():
+            for _ in range(steps):
                 result = self.envs[index].step(actions[index])
                 self._env_obs[index], reward, terminated[index], truncated[index], info = result
                 rewards[index], is_success[index] = rewards[index] + reward, info["is_success"]
-            self._autoreset_envs |= terminated | truncated
-        return self._stacked_observations(), rewards, terminated, truncated, is_success
+                if terminated[index] or truncated[index]:
+                    break
+        self._autoreset_envs |= terminated | truncated
+        return rewards, terminated, truncated, is_success
 
     def _stacked_observations(self) -> Any:
         batch: Any = create_empty_array(self.single_observation_space, self.num_envs)

@@ -132,10 +132,11 @@ class Survey:
         ground, y, slope = self.ground, self.y, self.slope
         roughness, draw = self.level.roughness, self.rng.random
         ground.append((self.x, y))
+        # Each reset on a new level runs this loop, and Python is fastest on floats alone.
         for point in range(len(ground), len(ground) + points - 1):
-            slope = 0.8 * slope + 0.01 * ((y < BASE_HEIGHT) - (y > BASE_HEIGHT))
+            slope = 0.8 * slope + (0.01 if y < BASE_HEIGHT else -0.01 if y > BASE_HEIGHT else 0.0)
             if point > START_POINTS:
-                slope += (2 * draw() - 1) / 30
+                slope += (2.0 * draw() - 1.0) / 30.0
             y += roughness * slope
             ground.append((point * SPACING, y))
         self.y, self.slope = y, slope
