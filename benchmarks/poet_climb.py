@@ -1,9 +1,9 @@
 """POET's headline: very hard courses, and whether they need POET. Scores are of 20 new episodes on Box2D.
 
 climb:    `--preset climb` for each seed.
-controls: on each seed's headline level, for its lineage's steps: from scratch, and by the direct path. Also the whole
-          run without transfer. All have the solver of `--preset climb`.
-enhanced: ANNECS of Enhanced POET's modules on CPPN courses, beside the original encoding.
+controls: on each seed's headline level, for its lineage's steps: from scratch, also without the band, and by the direct
+          path. Also the whole run without transfer. All have the solver of `--preset climb`.
+enhanced: ANNECS of Enhanced POET's modules with that solver, on CPPN courses and on the original encoding.
 
 A study goes on from the runs that --runs holds, so a larger --steps extends them.
 """
@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from common import add_rows, grouped, read_rows, record, study_parser, table, train_all
+from common import add_rows, read_rows, study_parser, table, train_all
 from oel_trainers import poet
 from poet_learning import as_built, difficulty, from_scratch, level_of, lineage_steps, score, solved
 
@@ -29,11 +29,16 @@ from oel_envs.runs.folder import read_log
 SEEDS = (106, 107, 108)  # None of them was used in tuning.
 EPISODES, FRESH_SEED = 20, 1000
 STEPS = {"climb": 175_000_000, "enhanced": 200_000_000}
-CONTROLS = ("scratch", "direct", "no-transfer")
+FROM_SCRATCH = {"scratch": "", "no-band": " --band 0"}
+CONTROLS = (*FROM_SCRATCH, "direct", "no-transfer")
 LOWEST_STUMP, NARROWEST_PIT = 1.8, 4.4  # As in the paper's rose levels.
-OPEN_ENDED = "--preset climb --no-harden --no-keep-seed --mutations 8 --capacity 3"
+OPEN_ENDED = (  # The solver of `climb` in shorter steps, in Enhanced POET's loop.
+    "--preset climb --ppo-rollouts 16 --warm-up 5 --no-harden --no-keep-seed --mutations 8 --children 8 --capacity 3 "
+    "--parents competent --parent-score 200 --finish-score None --min-score 20 --score-episodes 10 "
+    "--novelty pata-ec --transfer promising"
+)
 ENCODINGS = {
-    "cppn": "--env-id oel/WalkerCppn-v0 --novelty pata-ec --transfer promising",
+    "cppn": "--env-id oel/WalkerCppn-v0",
     "original": """--env-kwargs '{"max_roughness": 10, "max_stump_height": 5, "max_pit_gap": 10}'""",
 }
 
@@ -69,14 +74,11 @@ def scored_runs(args: argparse.Namespace, name: str, steps: dict[int, int], more
     train_all("poet", runs, args.jobs)
     rows = []
     for run_dir, flags in runs.items():
-        row, events = score(run_dir, flags, EPISODES), grouped(read_log(run_dir, "history.jsonl"), "event")
-        retired = {event["pair"]: event["step"] for event in events.get(("retirement",), ())}
-        for number, pair in enumerate(row["pairs"]):
-            pair["until"] = retired.get(number, row["step"])
+        row = score(run_dir, flags, EPISODES)
         level, agent = level_of(headline(row)), f"pair-{row['pairs'].index(headline(row))}"
         others = [dataclasses.replace(level, seed=FRESH_SEED + number) for number in range(EPISODES)]
         row |= {"again": mean_return(run_dir, [level], agent), "elsewhere": mean_return(run_dir, others, agent)}
-        rows.append({"name": f"{name}, seed {row['seed']}", "transfers": len(events.get(("transfer",), ()))} | row)
+        rows.append({"name": f"{name}, seed {row['seed']}"} | row)
     return rows
 
 
@@ -86,12 +88,15 @@ def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
     for row in climbs:
         target, seed = headline(row), row["seed"]
         level, steps = level_of(target), args.steps or lineage_steps(row, target)
-        scratch, direct = (args.runs / f"poet-{name}-{seed}-{level.id}" for name in ("scratch", "direct"))
         found = {"name": f"seed {seed}", "target": target, "steps": steps, "poet": row["again"]}
-        if "scratch" in args.controls:
-            train_all("poet", {scratch: f"--preset climb {from_scratch(target, steps)} --seed {seed}"}, 1)
-            found["scratch"] = mean_return(scratch, [level])
+        for name in args.controls:
+            if name in FROM_SCRATCH:
+                run_dir = args.runs / f"poet-{name}-{seed}-{level.id}"
+                flags = f"--preset climb {from_scratch(target, steps)} --seed {seed}{FROM_SCRATCH[name]}"
+                train_all("poet", {run_dir: flags}, 1)
+                found[name] = mean_return(run_dir, [level])
         if "direct" in args.controls:
+            direct = args.runs / f"poet-direct-{seed}-{level.id}"
             train_direct_path(direct, level, steps, seed)
             found["direct"] = mean_return(direct, [level])
             found["reached"] = {"level": oel_envs.load_levels(direct / "levels.jsonl")[-1].to_dict()}
@@ -137,7 +142,7 @@ def enhanced(args: argparse.Namespace) -> list[dict[str, Any]]:
         oel(["show", str(run_dir), "--out", str(args.runs / f"poet-courses-{run_dir.name}.png")])
         log = read_log(run_dir, "metrics.jsonl")
         annecs = [next(row["pairs/annecs"] for row in log if 4 * row["step"] >= part * steps) for part in range(1, 5)]
-        rows.append({"name": run_dir.name, "annecs": annecs, "made": log[-1]["pairs/created"]} | record(run_dir, flags))
+        rows.append({"name": run_dir.name, "annecs": annecs} | score(run_dir, flags, EPISODES))
     return rows
 
 
@@ -152,7 +157,7 @@ def climb_line(row: dict[str, Any]) -> list[Any]:
     best = headline(row)
     built = level_of(best).obstacles()
     return [
-        *(row["name"], f"{row['step'] / 1e6:.0f}M", f"{len(solved(row))} of {len(row['pairs'])}"),
+        *(row["name"], f"{row['step'] / 1e6:.0f}M", f"{len(solved(row))} of {len(row['pairs'])}", row["transfers"]),
         first(pair for pair in solved(row) if difficulty(pair)[0] >= 2),
         first(filter(is_rose, solved(row))),
         *(as_built(best), f"{len(built.stumps)}, {len(built.pits)}"),
@@ -160,26 +165,39 @@ def climb_line(row: dict[str, Any]) -> list[Any]:
     ]
 
 
+def enhanced_line(row: dict[str, Any]) -> list[Any]:
+    ends = np.array([pair["until"] for pair in solved(row) if pair["is_new_challenge"]])
+    on_box2d = [np.sum(4 * ends <= part * row["step"]) for part in range(1, 5)]
+    counts = (", ".join(map(str, quarters)) for quarters in (row["annecs"], on_box2d))
+    return [row["name"], f"{row['step'] / 1e6:.0f}M", len(row["pairs"]), *counts]
+
+
 def tables() -> list[str]:
-    header = ["Run", "Steps", "Solved", "Very challenging by", "Rose class by", "Headline: roughness; stumps; pits"]
+    header = [
+        "Run",
+        "Steps",
+        "Solved",
+        "Transfers",
+        "Very challenging by",
+        "Rose class by",
+        "Headline: roughness; stumps; pits",
+    ]
     header += ["Stumps, pits", "Its score", "Again", "On new terrains"]
     result = [table(header, map(climb_line, rows))] if (rows := read_rows("poet_climb")) else []
     if rows := read_rows("poet_climb_controls"):
-        header = ["Headline of", "Steps", "POET", "From scratch", "Direct path", "Level that the direct path reached"]
+        header = ["Headline of", "Steps", "POET", "From scratch", "The same, no band", "Direct path", "Its last level"]
         lines = [
             [
                 *(row["name"], f"{row['steps'] / 1e6:.0f}M"),
-                *(f"{row[name]:z.0f}" if name in row else "not run" for name in ("poet", "scratch", "direct")),
+                *(f"{row[name]:z.0f}" if name in row else "not run" for name in ("poet", *FROM_SCRATCH, "direct")),
                 as_built(row["reached"]) if "reached" in row else "",
             ]
             for row in rows
         ]
         result.append(table(header, lines))
     if rows := read_rows("poet_enhanced"):
-        lines = [
-            [row["name"], f"{row['step'] / 1e6:.0f}M", row["made"], ", ".join(map(str, row["annecs"]))] for row in rows
-        ]
-        result.append(table(["Run", "Steps", "Levels made", "ANNECS after each quarter"], lines))
+        header = ["Run", "Steps", "Levels made", "ANNECS after each quarter", "Solved on Box2D, after each quarter"]
+        result.append(table(header, map(enhanced_line, rows)))
     return result
 
 

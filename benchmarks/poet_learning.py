@@ -19,7 +19,7 @@ from common import column, grouped, read_rows, record, study_parser, table, trai
 import oel_envs
 from oel_envs import WalkerLevel
 from oel_envs.evaluation import evaluate, play_episodes
-from oel_envs.runs.folder import read_log
+from oel_envs.runs.folder import read_config, read_log
 from oel_envs.tensor_file import read_tensor_file
 from oel_envs.walker.level import MARKS
 from oel_envs.walker.model import SOLVED_RETURN
@@ -41,19 +41,25 @@ def score(run_dir: Path, flags: str, episodes: int = EPISODES) -> dict[str, Any]
     history, log = read_log(run_dir, "history.jsonl"), read_log(run_dir, "metrics.jsonl")
     events = grouped(history, "event")
     solves = {event["pair"]: event for event in events.get(("solved",), ())}
+    retired = {event["pair"]: event["step"] for event in events.get(("retirement",), ())}
+    env_id = read_config(run_dir)["args"]["env_id"]
     saved = read_tensor_file(run_dir / "checkpoint.safetensors", "checkpoint", 1)["state"]
     pairs = []
     for birth in events["birth",]:
         level = oel_envs.level_from_dict(birth["level"])
         policy = oel_envs.load_policy(run_dir, f"pair-{birth['pair']}")
-        returns = evaluate(policy, "oel/Walker-v0", [level], episodes=episodes).returns
+        returns = evaluate(policy, env_id, [level], episodes=episodes).returns
         pair = {"parent": birth["parent"], "level": birth["level"], "born": birth["step"]}
+        state = saved[birth["pair"]]
+        pair |= {name: state[name] for name in ("steps", "is_new_challenge")}
+        pair |= {"until": log[-1]["step"] if state["is_active"] else retired[birth["pair"]]}
         if solve := solves.get(birth["pair"]):
             pair |= {"seconds": log[solve["iteration"] - 1]["seconds"]}
-        pairs.append(pair | {"steps": saved[birth["pair"]]["steps"], "score": round(float(returns.mean()), 1)})
+        pairs.append(pair | {"score": round(float(returns.mean()), 1)})
     rejections = [event["reason"] for event in events.get(("rejection",), ())]
     counts = {
         "solver_steps": log[-1]["solver_steps"],
+        "transfers": len(events.get(("transfer",), ())),
         "too_hard": rejections.count("too hard"),
         "too_easy": rejections.count("too easy"),
     }
