@@ -33,8 +33,8 @@ FROM_SCRATCH = {"scratch": "", "no-band": " --band 0"}
 CONTROLS = (*FROM_SCRATCH, "direct", "no-transfer")
 LOWEST_STUMP, NARROWEST_PIT = 1.8, 4.4  # As in the paper's rose levels.
 OPEN_ENDED = (  # The solver of `climb` in shorter steps, in Enhanced POET's loop.
-    "--preset climb --ppo-rollouts 16 --warm-up 5 --no-harden --no-keep-seed --mutations 8 --children 8 --capacity 3 "
-    "--parents competent --parent-score 200 --finish-score None --min-score 20 --score-episodes 10 "
+    "--preset climb --ppo-rollouts 16 --warm-up 5 --no-harden --no-keep-seed --mutations 16 --children 8 --capacity 3 "
+    "--parents competent --parent-score 200 --finish-score None --min-score 50 --score-episodes 5 "
     "--novelty pata-ec --transfer promising"
 )
 ENCODINGS = {
