@@ -166,10 +166,8 @@ def climb_line(row: dict[str, Any]) -> list[Any]:
 
 
 def enhanced_line(row: dict[str, Any]) -> list[Any]:
-    ends = np.array([pair["until"] for pair in solved(row) if pair["is_new_challenge"]])
-    on_box2d = [np.sum(4 * ends <= part * row["step"]) for part in range(1, 5)]
-    counts = (", ".join(map(str, quarters)) for quarters in (row["annecs"], on_box2d))
-    return [row["name"], f"{row['step'] / 1e6:.0f}M", len(row["pairs"]), *counts]
+    on_box2d = sum(pair["is_new_challenge"] for pair in solved(row))
+    return [row["name"], f"{row['step'] / 1e6:.0f}M", len(row["pairs"]), ", ".join(map(str, row["annecs"])), on_box2d]
 
 
 def tables() -> list[str]:
@@ -196,7 +194,7 @@ def tables() -> list[str]:
         ]
         result.append(table(header, lines))
     if rows := read_rows("poet_enhanced"):
-        header = ["Run", "Steps", "Levels made", "ANNECS after each quarter", "Solved on Box2D, after each quarter"]
+        header = ["Run", "Steps", "Levels made", "ANNECS after each quarter", "At the end, by scores on Box2D"]
         result.append(table(header, map(enhanced_line, rows)))
     return result
 
