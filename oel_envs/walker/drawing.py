@@ -11,14 +11,17 @@ from oel_envs.walker.terrain import Terrain, corners
 
 Pose = tuple[float, float, float]  # A part's origin and angle.
 VIEW_SIZE, COURSE_SIZE = (600, 400), (1200, 200)
+_CREVASSE_POINTS = 8
 _SKY, _SOIL, _STONE, _LINE, _RED = (222, 232, 244), (110, 156, 92), (226, 222, 212), (62, 68, 82), (222, 66, 52)
 _PART_COLOURS = [(96, 84, 200), *[(214, 130, 90)] * 2, *[(160, 84, 60)] * 2]
 
 
 def draw_course(terrain: Terrain) -> np.ndarray:
     """The whole course with the walker at its start, to scale. A very tall course is drawn narrower."""
-    heights = [y for _, y in terrain.ground] + [y for box in terrain.boxes for y in box[1::2]]
-    bottom, top = min(heights) - 1, max(heights) + 3.5
+    ground, boxes = sorted(y for _, y in terrain.ground), [y for box in terrain.boxes for y in box[1::2]]
+    top, room = max([*ground, *boxes]) + 3.5, (POINTS - 1) * SPACING * COURSE_SIZE[1] / COURSE_SIZE[0]
+    # A crevasse may run out of the picture: some are 100 m deep, and would shrink the rest to a sliver.
+    bottom = max(min([*ground, *boxes]) - 1, min(min([ground[_CREVASSE_POINTS], *boxes]) - 1, top - room))
     scale = min(COURSE_SIZE[0] / ((POINTS - 1) * SPACING), COURSE_SIZE[1] / (top - bottom))
     poses = [(*part.position, part.angle) for part in PARTS]
     return _draw(terrain, poses, (), COURSE_SIZE, (0, (bottom + top - COURSE_SIZE[1] / scale) / 2), scale)

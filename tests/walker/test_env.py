@@ -10,6 +10,8 @@ from gymnasium.vector import AutoresetMode
 from helpers import assert_same
 
 from oel_envs import InputError, WalkerLevel
+from oel_envs.walker.drawing import draw_course
+from oel_envs.walker.terrain import Terrain
 
 backends = pytest.mark.parametrize("backend", ["box2d", "batched"])
 
@@ -75,6 +77,15 @@ def test_both_backends_draw_the_same_picture_and_it_moves():
             env.step([1, 0, -1, 0])
     assert frames[0].shape == (400, 600, 3) and level.draw().shape == (200, 1200, 3)
     assert (frames[0] != frames[1]).mean() < 0.1 * (env.render() != frames[1]).mean()
+
+
+@pytest.mark.parametrize(("deep_points", "fills_the_width"), [(3, True), (100, False)])
+def test_a_crevasse_does_not_shrink_a_courses_picture_but_a_cliff_does(deep_points, fills_the_width):
+    ground = list(WalkerLevel().terrain().ground)
+    ground[100 : 100 + deep_points] = [(x, y - 100) for x, y in ground[100 : 100 + deep_points]]
+    picture = draw_course(Terrain(tuple(ground)))
+    sky, lower_right = picture[0, -1], picture[-1, -5]
+    assert (lower_right != sky).any() == fills_the_width
 
 
 @backends
