@@ -50,9 +50,14 @@ def is_rose(pair: dict[str, Any]) -> bool:
     return level.built_challenges == 3 and min(built.stumps) >= LOWEST_STUMP and min(built.pits) >= NARROWEST_PIT
 
 
+def hardest(row: dict[str, Any]) -> dict[str, Any]:
+    """Of the solved levels that meet all marks in full, it is the last."""
+    return max(reversed(solved(row)), key=difficulty)
+
+
 def headline(row: dict[str, Any]) -> dict[str, Any]:
     """The first solved level of the rose levels' class, or else the hardest one."""
-    return next(filter(is_rose, solved(row)), None) or max(reversed(solved(row)), key=difficulty)
+    return next(filter(is_rose, solved(row)), None) or hardest(row)
 
 
 def mean_return(run_dir: Path, levels: list[WalkerLevel], agent: str | None = None) -> float:
@@ -86,9 +91,10 @@ def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
     climbs = [row for row in read_rows("poet_climb") if row["seed"] in args.seeds and row["name"].startswith("climb")]
     rows = []
     for row in climbs:
-        target, seed = headline(row), row["seed"]
+        target, seed = hardest(row) if args.hardest else headline(row), row["seed"]
         level, steps = level_of(target), args.steps or lineage_steps(row, target)
-        found = {"name": f"seed {seed}", "target": target, "steps": steps, "poet": row["again"]}
+        again = mean_return(args.runs / f"poet-climb-{seed}", [level], f"pair-{row['pairs'].index(target)}")
+        found = {"name": f"seed {seed}{', hardest' * args.hardest}", "target": target, "steps": steps, "poet": again}
         for name in args.controls:
             if name in FROM_SCRATCH:
                 run_dir = args.runs / f"poet-{name}-{seed}-{level.id}"
@@ -183,12 +189,11 @@ def tables() -> list[str]:
     header += ["Stumps, pits", "Its score", "Again", "On new terrains"]
     result = [table(header, map(climb_line, rows))] if (rows := read_rows("poet_climb")) else []
     if rows := read_rows("poet_climb_controls"):
-        header = ["Headline of", "Steps", "POET", "From scratch", "The same, no band", "Direct path", "Its last level"]
+        header = ["Level", "As built", "Steps", "POET", "From scratch", "The same, no band", "Direct path"]
         lines = [
             [
-                *(row["name"], f"{row['steps'] / 1e6:.0f}M"),
+                *(row["name"], as_built(row["target"]), f"{row['steps'] / 1e6:.0f}M"),
                 *(f"{row[name]:z.0f}" if name in row else "not run" for name in ("poet", *FROM_SCRATCH, "direct")),
-                as_built(row["reached"]) if "reached" in row else "",
             ]
             for row in rows
         ]
@@ -209,6 +214,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, help="for each run, in place of the study's own budget")
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--controls", nargs="+", choices=CONTROLS, default=CONTROLS)
+    parser.add_argument(
+        "--hardest", action="store_true", help="for controls: the hardest solved level, not the headline"
+    )
     parser.add_argument("--encodings", nargs="+", choices=ENCODINGS, default=ENCODINGS)
     args = parser.parse_args()
     torch.set_num_threads(1)
