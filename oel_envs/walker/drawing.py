@@ -18,10 +18,13 @@ _PART_COLOURS = [(96, 84, 200), *[(214, 130, 90)] * 2, *[(160, 84, 60)] * 2]
 
 def draw_course(terrain: Terrain) -> np.ndarray:
     """The whole course with the walker at its start, to scale. A very tall course is drawn narrower."""
-    ground, boxes = sorted(y for _, y in terrain.ground), [y for box in terrain.boxes for y in box[1::2]]
-    top, room = max([*ground, *boxes]) + 3.5, (POINTS - 1) * SPACING * COURSE_SIZE[1] / COURSE_SIZE[0]
-    # A crevasse may run out of the picture: some are 100 m deep, and would shrink the rest to a sliver.
-    bottom = max(min([*ground, *boxes]) - 1, min(min([ground[_CREVASSE_POINTS], *boxes]) - 1, top - room))
+    ground = sorted(y for _, y in terrain.ground)
+    boxes = [y for box in terrain.boxes for y in box[1::2]]
+    bottom, top = min(ground + boxes) - 1, max(ground + boxes) + 3.5
+    room = (POINTS - 1) * SPACING * COURSE_SIZE[1] / COURSE_SIZE[0]
+    if top - bottom > room:
+        # A crevasse may run out of the picture: some are 100 m deep, and would shrink the rest to a sliver.
+        bottom = min(min(ground[_CREVASSE_POINTS:] + boxes) - 1, top - room)
     scale = min(COURSE_SIZE[0] / ((POINTS - 1) * SPACING), COURSE_SIZE[1] / (top - bottom))
     poses = [(*part.position, part.angle) for part in PARTS]
     return _draw(terrain, poses, (), COURSE_SIZE, (0, (bottom + top - COURSE_SIZE[1] / scale) / 2), scale)
