@@ -93,7 +93,9 @@ def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
     for row in climbs:
         target, seed = hardest(row) if args.hardest else headline(row), row["seed"]
         level, steps = level_of(target), args.steps or lineage_steps(row, target)
-        again = mean_return(args.runs / f"poet-climb-{seed}", [level], f"pair-{row['pairs'].index(target)}")
+        again = row["again"]
+        if args.hardest:  # The row holds that score only for its headline.
+            again = mean_return(args.runs / f"poet-climb-{seed}", [level], f"pair-{row['pairs'].index(target)}")
         found = {"name": f"seed {seed}{', hardest' * args.hardest}", "target": target, "steps": steps, "poet": again}
         for name in args.controls:
             if name in FROM_SCRATCH:
@@ -177,16 +179,8 @@ def enhanced_line(row: dict[str, Any]) -> list[Any]:
 
 
 def tables() -> list[str]:
-    header = [
-        "Run",
-        "Steps",
-        "Solved",
-        "Transfers",
-        "Very challenging by",
-        "Rose class by",
-        "Headline: roughness; stumps; pits",
-    ]
-    header += ["Stumps, pits", "Its score", "Again", "On new terrains"]
+    header = ["Run", "Steps", "Solved", "Transfers", "Very challenging by", "Rose class by"]
+    header += ["Headline: roughness; stumps; pits", "Stumps, pits", "Its score", "Again", "On new terrains"]
     result = [table(header, map(climb_line, rows))] if (rows := read_rows("poet_climb")) else []
     if rows := read_rows("poet_climb_controls"):
         header = ["Level", "As built", "Steps", "POET", "From scratch", "The same, no band", "Direct path"]
