@@ -111,7 +111,7 @@ def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
         stored = (old for old in read_rows("poet_climb_controls") if (old["target"], old["steps"]) == (target, steps))
         rows.append(next(stored, {}) | found)
     if "no-transfer" in args.controls:
-        budgets = {row["seed"]: headline(row)["until"] for row in climbs}
+        budgets = {row["seed"]: args.steps or headline(row)["until"] for row in climbs}
         add_rows("poet_climb", scored_runs(args, "no transfer", budgets, "--transfer none"), name_of)
     return rows
 
