@@ -21,6 +21,7 @@ from oel_envs.walker.batched.layout import (
     kernel,
 )
 from oel_envs.walker.batched.motion import clamp, cos_sin, rotate
+from oel_envs.walker.batched.simd import padded
 
 _MAX_CORRECTION = f32(math.radians(8))
 
@@ -62,11 +63,11 @@ def _kick(
 
 
 @kernel
-def prepare_joint(joint: Record, parent: Record, child: Record, number: int, width: int) -> None:
+def prepare_joint(joint: Record, parent: Record, child: Record, number: int, used: int) -> None:
     """Work out what stays fixed during the velocity iterations, and apply the last step's impulses again."""
     masses, anchors = _inverse_masses(number), _anchors(number)
     _, inertia_a, _, inertia_b = masses
-    for lane in range(width):
+    for lane in range(padded(used)):
         ax, ay = rotate(parent.cos[lane], parent.sin[lane], anchors[0], anchors[1])
         bx, by = rotate(child.cos[lane], child.sin[lane], anchors[2], anchors[3])
         joint.parent_x[lane], joint.parent_y[lane], joint.child_x[lane], joint.child_y[lane] = ax, ay, bx, by
@@ -87,12 +88,12 @@ def prepare_joint(joint: Record, parent: Record, child: Record, number: int, wid
 
 
 @inline
-def solve_joint_velocity(joint: Record, parent: Record, child: Record, number: int, width: int) -> None:
+def solve_joint_velocity(joint: Record, parent: Record, child: Record, number: int, used: int) -> None:
     """The motor first; then the hinge and the limit together."""
     masses = _inverse_masses(number)
     _, inertia_a, _, inertia_b = masses
     motor_mass = ONE / (inertia_a + inertia_b)
-    for lane in range(width):
+    for lane in range(padded(used)):
         old, strongest = joint.motor_impulse[lane], joint.max_motor_impulse[lane]
         lag = joint.motor_speed[lane] - (child.spin[lane] - parent.spin[lane])
         joint.motor_impulse[lane] = new = clamp(old + motor_mass * lag, -strongest, strongest)
@@ -114,14 +115,14 @@ def solve_joint_velocity(joint: Record, parent: Record, child: Record, number: i
 
 @kernel
 def solve_joint_position(
-    joint: Record, parent: Record, child: Record, number: int, progress: Record, width: int
+    joint: Record, parent: Record, child: Record, number: int, progress: Record, used: int
 ) -> None:
     """Turn the joint back within its limits and close the hinge, in the lanes that are still active."""
     masses, anchors = _inverse_masses(number), _anchors(number)
     mass_a, inertia_a, mass_b, inertia_b = masses
     motor_mass = ONE / (inertia_a + inertia_b)
     lowest, highest, rest = LIMITS[number, 0], LIMITS[number, 1], REST_ANGLES[number]
-    for lane in range(width):
+    for lane in range(padded(used)):
         active, side = progress.active[lane], joint.side[lane]
         beyond = side * ((lowest if side > ZERO else highest) - (child.angle[lane] - parent.angle[lane] - rest))
         twist = active * motor_mass * side * clamp(beyond - ANGULAR_SLOP, ZERO, _MAX_CORRECTION)

@@ -8,14 +8,15 @@ import numpy as np
 
 from oel_envs import compiled
 from oel_envs.walker import model
+from oel_envs.walker.batched.simd import REGISTER
 
-LANES = 32
+LANES = 2 * REGISTER
 PARTS, JOINTS = len(model.PARTS), len(model.JOINTS)
 MAX_CONTACTS = 6
 """Contact points for each part. A foot in the corner of two obstacles and the ground has about five."""
 MAX_SHAPES = 320
 """Edges and boxes in a course. Stairs without a break would make 250."""
-RAYS = 16  # The ten rays, padded to whole SIMD registers.
+RAYS = REGISTER  # The ten rays, padded.
 
 # A lone Python float would turn a whole expression into float64, and halve its speed.
 f32: Callable[[Any], float] = np.float32  # type: ignore[assignment]

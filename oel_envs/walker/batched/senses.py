@@ -21,6 +21,7 @@ from oel_envs.walker.batched.layout import (
     kernel,
 )
 from oel_envs.walker.batched.motion import cos_sin, rotate
+from oel_envs.walker.batched.simd import padded
 from oel_envs.walker.model import HULL, SPIN_SCALE, VELOCITY_SCALES
 
 _REACH_X, _REACH_Y = np.resize(np.array(model.LIDAR_RAYS, np.float32), (RAYS, 2)).T.copy()
@@ -67,7 +68,7 @@ def observe(course: Record, shapes: np.ndarray, parts: np.ndarray, lidar: Record
 @kernel
 def _cast(lidar: Record, start_x: float, start_y: float, side_x: float, side_y: float) -> None:
     """Shorten the rays that cross one face."""
-    for ray in range(RAYS):
+    for ray in range(padded(_LIDAR_RAYS)):
         scale = ONE / (_REACH_X[ray] * side_y - _REACH_Y[ray] * side_x)
         on_ray = (start_x * side_y - start_y * side_x) * scale
         on_face = (start_x * _REACH_Y[ray] - start_y * _REACH_X[ray]) * scale
