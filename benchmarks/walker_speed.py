@@ -1,9 +1,11 @@
 """Steps per second of the walker and of ES training, per core, beside EnvPool's BipedalWalkerHardcore.
 
 With the argument `memory`, it looks for a leak in the Box2D environment instead; with `episodes`, it counts POET's
-episodes per core-hour; with `courses`, it times the batch on sampled levels and with `pretrained:poet`'s last walker.
+episodes per core-hour; with `courses`, it times the batch on sampled levels and with `pretrained:poet`'s last walker;
+a name for the processor follows it, and only that processor's rows are replaced.
 """
 
+import platform
 import sys
 import tempfile
 import time
@@ -18,6 +20,7 @@ import torch
 from common import (
     batched,
     column,
+    grouped,
     measures,
     memory_growth,
     on_cores,
@@ -69,7 +72,7 @@ def measure(number: int) -> dict[str, Any]:
     }
 
 
-def compare_courses(run: str, rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
+def compare_courses(run: str = "pretrained:poet", rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
     """Short turns, so that all contestants meet the same load. Only the environments' own time counts."""
     import envpool
 
@@ -124,15 +127,19 @@ def tables() -> list[str]:
             for row in read_rows("walker_episodes")
         ),
     ]
-    of = partial(column, read_rows("walker_courses"))
+    processors = grouped(read_rows("walker_courses"), "processor")
     names = {
         "peer": "EnvPool, random actions",
         "fixed": "One fixed course, random actions",
         "sampled": "Sampled levels, random actions",
         "trained": "A trained walker on a hard course",
     }
-    rows = [(name, spread(of(key), ",.0f"), spread(of(key) / of("peer"), ".1f")) for key, name in names.items()]
-    return [table(["Batch", "Steps/s", "Against EnvPool"], rows), measures(*lines)]
+    speeds = [
+        (processor, name, spread(column(rows, key), ",.0f"), spread(column(rows, key) / column(rows, "peer"), ".1f"))
+        for (processor,), rows in processors.items()
+        for key, name in names.items()
+    ]
+    return [table(["Processor", "Batch", "Steps/s", "Against EnvPool"], speeds), measures(*lines)]
 
 
 if __name__ == "__main__":
@@ -144,7 +151,9 @@ if __name__ == "__main__":
         rates = {flags: round(episodes_per_core_hour(flags), -3) for flags in (ES, "--preset paper")}
         write_rows("walker_episodes", [{"flags": flags, "episodes": rate} for flags, rate in rates.items()])
     elif sys.argv[1:2] == ["courses"]:
-        write_rows("walker_courses", compare_courses(sys.argv[2] if sys.argv[2:] else "pretrained:poet"))
+        here = {"processor": " ".join(sys.argv[2:]) or platform.machine()}
+        others = [row for row in read_rows("walker_courses") if row["processor"] != here["processor"]]
+        write_rows("walker_courses", others + [here | row for row in compare_courses()])
     else:
         write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
     print(*tables(), sep="\n\n")
