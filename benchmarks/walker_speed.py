@@ -18,6 +18,7 @@ import gymnasium
 import numpy as np
 import torch
 from common import (
+    add_rows,
     batched,
     column,
     grouped,
@@ -38,7 +39,7 @@ from oel_envs import WalkerLevel, load_levels, load_policy
 from oel_envs.runs.folder import read_config, read_log
 
 BATCH, ROUNDS, TRAINING_STEPS, RESETS = 256, 2, 4_000_000, 10_000
-ES = "--solver es"
+ES, TRAINED = "--solver es", "pretrained:poet"
 HARDCORE = WalkerLevel(roughness=1, pit_gap=(2, 3), stump_height=(1, 2), stair_height=(1, 1), stair_steps=4)
 
 
@@ -72,7 +73,7 @@ def measure(number: int) -> dict[str, Any]:
     }
 
 
-def compare_courses(run: str = "pretrained:poet", rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
+def compare_courses(rounds: int = 5, steps: int = 100) -> list[dict[str, Any]]:
     """Short turns, so that all contestants meet the same load. Only the environments' own time counts."""
     import envpool
 
@@ -99,8 +100,8 @@ def compare_courses(run: str = "pretrained:poet", rounds: int = 5, steps: int = 
     def at_random(_: Any) -> np.ndarray:
         return rng.uniform(-1, 1, (BATCH, 4)).astype(np.float32)
 
-    rng, levels = np.random.default_rng(0), load_levels(run)
-    walker = load_policy(run, levels[-1].id).batch(BATCH, rng)
+    rng, levels = np.random.default_rng(0), load_levels(TRAINED)
+    walker = load_policy(TRAINED, levels[-1].id).batch(BATCH, rng)
     timers = {
         "peer": timer(envpool.make_gymnasium("BipedalWalkerHardcore-v3", num_envs=BATCH, num_threads=1), at_random),
         "fixed": timer(ours(HARDCORE), at_random),
@@ -151,9 +152,9 @@ if __name__ == "__main__":
         rates = {flags: round(episodes_per_core_hour(flags), -3) for flags in (ES, "--preset paper")}
         write_rows("walker_episodes", [{"flags": flags, "episodes": rate} for flags, rate in rates.items()])
     elif sys.argv[1:2] == ["courses"]:
-        here = {"processor": " ".join(sys.argv[2:]) or platform.machine()}
-        others = [row for row in read_rows("walker_courses") if row["processor"] != here["processor"]]
-        write_rows("walker_courses", others + [here | row for row in compare_courses()])
+        processor = " ".join(sys.argv[2:]) or platform.machine()
+        rows = [{"processor": processor, "round": number} | row for number, row in enumerate(compare_courses())]
+        add_rows("walker_courses", rows, lambda row: (row["processor"], row["round"]))
     else:
         write_rows("walker_speed", [measure(number) for number in range(ROUNDS)])
     print(*tables(), sep="\n\n")
