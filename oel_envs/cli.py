@@ -8,6 +8,7 @@ from typing import NoReturn
 import oel_envs
 from oel_envs.commands import comparing, looking, training
 from oel_envs.errors import InputError, exit_on_bad_input
+from oel_envs.imports import import_modules
 
 _OWN_WORDS = {"train": 2, "sweep": 1}
 """All that follows this many words of these commands, --help included, is read by the trainer or the sweep."""
@@ -18,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     own = _OWN_WORDS.get(argv[0], len(argv)) if argv else 0
     with exit_on_bad_input():
         args = _parser().parse_args(argv[:own], argparse.Namespace(further_words=argv[own:]))
+        import_modules(args.imports)
         args.command(args)
 
 
@@ -33,7 +35,10 @@ def _parser() -> argparse.ArgumentParser:
 
     def add(name: str, function: object) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
-        subparser.set_defaults(command=function)
+        subparser.set_defaults(command=function, imports=[])
+        if name not in _OWN_WORDS:
+            trust = "a module of yours that a run or a level file needs; stored names alone are never imported"
+            subparser.add_argument("--import", action="append", dest="imports", metavar="MODULE", help=trust)
         return subparser
 
     for module in (training, looking, comparing):

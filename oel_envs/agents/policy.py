@@ -12,9 +12,10 @@ from oel_envs.agents.acting import Actor
 from oel_envs.agents.deterministic import DeterministicActor, DeterministicConfig, DeterministicPolicy
 from oel_envs.agents.fast.mlp import MLP, MLPActor, MLPConfig
 from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network
-from oel_envs.agents.references import name_of
+from oel_envs.agents.references import NAMED, name_of
 from oel_envs.agents.space_json import space_from_data, space_to_data
 from oel_envs.errors import InputError, check_choice
+from oel_envs.imports import check_stored_names
 from oel_envs.tensor_file import read_tensor_file, write_tensor_file
 
 POLICY_FILE = "policy.safetensors"
@@ -77,6 +78,7 @@ def load_policy(run_dir: str | PathLike[str], agent: str | None = None, *, seed:
     agent = next(iter(agents)) if agent is None else agent
     check_choice("agent", agent, agents)
     saved = agents[agent]
+    check_stored_names({"class": saved.get("class"), "config": saved["config"]}, path, NAMED)
     spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
     network: Network
     if saved["kind"] == "actor-critic":

@@ -1,12 +1,11 @@
 """A user's classes by name, as flags give them and saved policies keep them."""
 
-import os
 import sys
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from oel_envs.errors import InputError
+from oel_envs.imports import import_module
 
 NAMED: dict[str, type] = {}  # Classes of a script, a notebook or a function, which importing would not give back.
 
@@ -28,10 +27,8 @@ def class_named(name: str, base: type, role: str) -> Any:
     elif not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
         raise InputError(f"{role} must be a class that can be imported, such as my_module:MyClass; got {name!r}")
     else:
-        if os.getcwd() not in sys.path:  # As under `python -m`. An installed command would not look there.
-            sys.path.append(os.getcwd())
         try:
-            found = resolve_name(module + ":")
+            found = import_module(module)
         except ModuleNotFoundError as error:
             if not f"{module}.".startswith(f"{error.name}."):  # An import inside the user's module.
                 raise

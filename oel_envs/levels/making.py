@@ -1,10 +1,7 @@
 """Making level environments and batches of them from an id."""
 
 import dataclasses
-import importlib
 import json
-import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -15,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode
 
 from oel_envs.errors import InputError, check_int, require_extra
+from oel_envs.imports import import_module
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.vector import LevelVectorEnv, SyncLevelVectorEnv, as_autoreset_mode
 
@@ -115,9 +113,7 @@ def find_spec(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     try:
         if module:
-            if os.getcwd() not in sys.path:  # As under `python -m`. An installed command would not look there.
-                sys.path.append(os.getcwd())
-            importlib.import_module(module)
+            import_module(module)
         return gymnasium.spec(name)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         raise InputError(f"cannot make {env_id!r}: {error}") from None

@@ -1,6 +1,7 @@
 """Small trained agents. Wherever a run folder is read, `pretrained:NAME` will do."""
 
 import json
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from oel_envs import levels
 from oel_envs.errors import InputError, require_extra
+from oel_envs.imports import import_modules
 from oel_envs.runs import logs
 
 if TYPE_CHECKING:
@@ -59,14 +61,18 @@ def is_run(path: Path) -> bool:
     )
 
 
-def load_policy(run_dir: str | PathLike[str], agent: str | None = None, *, seed: int | None = None) -> "Policy":
+def load_policy(
+    run_dir: str | PathLike[str], agent: str | None = None, *, seed: int | None = None, imports: Iterable[str] = ()
+) -> "Policy":
     """Load a run's main agent, or the one named, for use on a plain `gym.make` environment.
 
     `run_dir` may be `pretrained:NAME`. In a run of POET, a level's id names the agent that was paired with it.
-    The policy samples its actions; `seed` makes them repeatable.
+    The policy samples its actions; `seed` makes them repeatable. A policy with parts of somebody's own loads only if
+    their modules are already imported, or are named in `imports`.
     """
     path = resolve(run_dir)
     require_extra("train")
+    import_modules(imports)
     from oel_envs.runs.saved import open_policy
 
     return open_policy(path, agent, seed)

@@ -3,8 +3,6 @@
 from pathlib import Path
 
 from oel_envs.errors import InputError, warn
-from oel_envs.levels.making import find_spec
-from oel_envs.runs.config import read_config
 from oel_envs.runs.family import read_family
 from oel_envs.runs.logs import LEVELS_FILE, LoggedLevel, sample_levels
 
@@ -15,7 +13,6 @@ def logged_levels(run_dir: Path, count: int) -> tuple[list[LoggedLevel], int]:
         return [], 0
     pairs = {}
     try:
-        find_spec(read_config(run_dir)["args"]["env_id"])  # Imports a user's own kind of level.
         pairs = {pair.level: pair for pair in read_family(run_dir).pairs}
     except InputError as error:  # Levels of our own kinds can be shown without the rest of the run.
         warn(str(error))

@@ -18,6 +18,7 @@ import tyro
 from gymnasium.envs.registration import load_env_creator
 
 from oel_envs.errors import InputError, check_choice, check_float, check_int, exit_on_bad_input, require_extra, warn
+from oel_envs.imports import check_stored_names
 from oel_envs.levels.making import find_spec, make_env, parse_env_kwargs
 from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, read_config
 
@@ -248,6 +249,8 @@ def _stored_arguments(
     if config["trainer"] != trainer:
         raise InputError(f"{run_dir} holds a run of {config['trainer']}, not of {trainer}")
     asked = args.as_json()
+    named = {name: value for name, value in config["args"].items() if value != asked.get(name)}
+    check_stored_names({name: named.get(name) for name in ("env_id", "env_kwargs", "encoder", "network")}, run_dir)
     defaults = {item.name: _default(item) for item in dataclasses.fields(args) if item.name in asked}
     stored = {k: v for k, v in defaults.items() if v is not dataclasses.MISSING} | {
         **args.when_not_stored,

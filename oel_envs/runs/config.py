@@ -6,6 +6,7 @@ from typing import Any
 
 from oel_envs.atomic import write_atomically
 from oel_envs.errors import DamagedFileError, InputError
+from oel_envs.imports import check_stored_names
 
 CONFIG_FILE = "config.json"
 RUN_VERSION = 1
@@ -29,6 +30,13 @@ def read_config(run_dir: Path) -> dict[str, Any]:
             if isinstance(code, list) and isinstance(given, list) and all(map(_is_code_record, code)):
                 return config
     raise DamagedFileError(f"{path}: the file is damaged, or is not a run's configuration")
+
+
+def check_stored_environment(run_dir: Path) -> dict[str, Any]:
+    """The run's arguments, once it is known that making its environment imports nothing that only the run names."""
+    args = read_config(run_dir)["args"]
+    check_stored_names({name: args[name] for name in ("env_id", "env_kwargs")}, run_dir / CONFIG_FILE)
+    return args
 
 
 def write_config(run_dir: Path, content: dict[str, Any]) -> None:

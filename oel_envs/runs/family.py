@@ -6,8 +6,7 @@ from pathlib import Path
 
 from oel_envs.errors import InputError, LevelError
 from oel_envs.levels import Level, level_from_dict
-from oel_envs.levels.making import find_spec
-from oel_envs.runs.config import read_config
+from oel_envs.runs.config import check_stored_environment
 from oel_envs.runs.logs import HISTORY_FILE, iter_log
 
 
@@ -46,11 +45,10 @@ def read_family(run_dir: Path) -> Family:
     for event in iter_log(run_dir, HISTORY_FILE):
         match event:
             case {"event": "birth", "pair": int(number), "parent": int() | None as parent, "step": int(step)}:
-                if not pairs:
-                    find_spec(read_config(run_dir)["args"]["env_id"])  # Imports a user's own kind of level.
                 try:
                     level = level_from_dict(event.get("level", {}))
                 except LevelError as error:
+                    check_stored_environment(run_dir)  # The level may be of the user's own kind.
                     raise InputError(f"{run_dir / HISTORY_FILE}: the birth of pair {number}: {error}") from None
                 pairs[number] = Pair(
                     number, parent if parent in pairs else None, level, _numbers(event.get("description")), step

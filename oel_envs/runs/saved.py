@@ -12,6 +12,7 @@ from oel_envs.evaluation import Evaluation, Scores, evaluate, worst_case
 from oel_envs.evaluation.agents import as_agent
 from oel_envs.evaluation.task import Levels, NamedLevels, Task, without_training_arguments
 from oel_envs.levels import Level, load_levels
+from oel_envs.runs.config import check_stored_environment
 from oel_envs.runs.family import read_family
 from oel_envs.runs.logs import LEVELS_FILE
 from oel_envs.runs.records import RunRecord
@@ -34,6 +35,7 @@ class SavedRun(RunRecord):
         self, path: Path, agent: str | None = None, env_kwargs: Mapping[str, Any] | None = None, name: str | None = None
     ) -> None:
         super().__init__(path, name)
+        check_stored_environment(path)
         self._pairs = {pair.level: pair for pair in read_family(path).pairs} if agent == OWN_AGENTS else None
         if self._pairs == {}:
             raise InputError(f"{self.name}: only POET's levels have agents of their own")
