@@ -185,7 +185,7 @@ def test_only_a_rare_and_heavy_penalty_is_capped():
     rewards = np.array([-1000, 1000, -3, *[0] * 2000], np.float32)
     assert erl.capped(rewards, 100)[:4].tolist() == [-100, 1000, -3, 0]
     assert erl.capped(rewards, 0).tolist() == rewards.tolist()
-    assert erl.resolved(erl.Args(redistribute="none")).max_penalty == 0 < erl.resolved(erl.Args()).max_penalty
+    assert erl.resolved(erl.Args()).max_penalty == 0
 
 
 # ---- Playing ----

@@ -186,9 +186,9 @@ class Args(RunArgs):
     """The spread of noise that is new in each step, as a multiple of --exploration. It shows what one action does."""
     reward_scale: float | None = None
     """The learner's rewards are multiplied by this; by default so that a step pays about 0.1."""
-    max_penalty: float = 30.0
-    """For the learner, no step costs more than this many times a reward's mean size, or a rare, heavy penalty would
-    drown all else. 0 is no limit, and the default with `--redistribute none`, where a step may hold a whole return."""
+    max_penalty: float = 0.0
+    """For the learner, no step costs more than this many times a reward's mean size; 0 for no limit. A limit can
+    change which policy is best."""
     timeouts: Literal["auto", "bootstrap", "terminal"] = "auto"
     """Whether value goes on after a time limit. `auto` says so unless the learner sees the limit pay a delayed sum."""
 
@@ -825,8 +825,6 @@ def resolved(args: Args) -> Args:
         args.suggest(learner="ddpg")
     if args.mutation == "proportional":
         args.suggest(mutation_strength=0.1)
-    if args.redistribute == "none":
-        args.suggest(max_penalty=0.0)
     return args
 
 
