@@ -15,8 +15,8 @@ from oel_trainers import poet
 
 import oel_envs
 from oel_envs.levels import inspect_env
-from oel_envs.runs import settle
-from oel_envs.runs.workers import InlineExecutor
+from oel_envs.runs import resolve_args
+from oel_envs.workers.opening import InlineExecutor
 
 ROUNDS, STEPS = 2, 2_500_000
 # Early parents fill the population at once, so that there is work for both workers.
@@ -38,7 +38,10 @@ class Meter(InlineExecutor):
 
 def task_costs(solver_type: Any, preset: str) -> dict[str, float]:
     """Of one pair's step of learning on flat ground, after three: tasks, seconds and bytes in each, serial seconds."""
-    args, meter = settle("poet", poet.Args(preset=preset, run_dir=Path(tempfile.gettempdir())), poet.PRESETS), Meter()
+    args, meter = (
+        resolve_args("poet", poet.Args(preset=preset, run_dir=Path(tempfile.gettempdir())), poet.PRESETS),
+        Meter(),
+    )
     solver, rng = solver_type(args, inspect_env(args.env_id), meter), np.random.default_rng(0)
     agent = solver.new_agent(rng)
     for _ in range(4):

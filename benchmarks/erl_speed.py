@@ -36,7 +36,7 @@ from common import (
 )
 from oel_trainers import erl
 
-from oel_envs.agents.replay import Batch
+from oel_envs.agents.off_policy.replay import Batch
 from oel_envs.runs import run_script
 from oel_envs.sparse.delayed import HARD_TASKS
 

@@ -17,9 +17,9 @@ from common import add_rows, on_cores, read_rows, spread, table, train
 from oel_trainers import paired
 
 import oel_envs
-from oel_envs.agents import PPO, Player, PPOConfig
+from oel_envs.agents import PPO, Collector, PPOConfig
+from oel_envs.reports.saved import SavedRun
 from oel_envs.runs.folder import read_config, read_log
-from oel_envs.runs.saved import SavedRun
 
 SEEDS = (101, 102, 103)  # None of them was used in tuning.
 EQUAL_STEPS = 30_000_000
@@ -49,9 +49,9 @@ def compare_builders(run_dir: Path) -> dict[str, Any]:
         returns = []
         for network in networks.values():
             with closing(oel_envs.make_vec("oel/Maze-v0", len(levels), "Disabled")) as envs:
-                player = Player(network, envs, rng, levels)
+                player = Collector(network, envs, rng, levels)
                 for _ in range(8):
-                    player.play(32)
+                    player.collect(32)
             returns.append([episodes.returns for episodes in player.episodes])
         regrets = np.array([paired.paired_regret(on_level) for on_level in zip(*returns, strict=True)])
         results[name] = {"regret": regrets.clip(min=0).mean(), "unclipped_regret": regrets.mean()} | space.summarise(

@@ -37,10 +37,10 @@ from oel_trainers import plr
 import oel_envs
 from oel_envs.curricula import LevelBuffer, Outcome, learnability
 from oel_envs.maze.generators import loops, perfect
+from oel_envs.reports.comparison import pooled
+from oel_envs.reports.saved import SavedRun
 from oel_envs.runs import evaluate
-from oel_envs.runs.comparison import pooled
 from oel_envs.runs.folder import read_log
-from oel_envs.runs.saved import SavedRun
 
 EPISODES = 100
 MAZE_SEEDS = range(900_000, 900_100)  # None of these was used in tuning.

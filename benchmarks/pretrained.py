@@ -18,11 +18,11 @@ from oel_envs.agents.policy import POLICY_FILE, POLICY_VERSION
 from oel_envs.evaluation.task import NamedLevels
 from oel_envs.levels import inspect_env
 from oel_envs.reports.captions import logged_levels
+from oel_envs.reports.family import read_family
 from oel_envs.reports.films import spread
+from oel_envs.reports.saved import OWN_AGENTS, SavedRun
 from oel_envs.runs.config import CONFIG_FILE
-from oel_envs.runs.family import read_family
 from oel_envs.runs.logs import HISTORY_FILE, LEVEL_NOTE, LEVELS_FILE, METRICS_FILE, read_log
-from oel_envs.runs.saved import OWN_AGENTS, SavedRun
 from oel_envs.tensor_file import read_tensor_file, write_tensor_file
 
 MANUAL_PAGE = Path(__file__).parents[1] / "docs/pretrained.md"

@@ -19,9 +19,9 @@ from common import column, grouped, read_rows, record, spread, study_parser, tab
 from oel_trainers import paired
 
 import oel_envs
+from oel_envs.reports.saved import SavedRun
 from oel_envs.runs import play_episodes
 from oel_envs.runs.folder import read_log
-from oel_envs.runs.saved import SavedRun
 
 SEEDS, MAZE = (101, 102, 103), "oel/GriddlyMaze-v0"  # None of the seeds was used in tuning.
 MILD = {"max_roughness": 2, "max_pit_gap": 3, "max_stump_height": 1.4, "max_stair_height": 0.8, "max_stair_steps": 4}

@@ -13,8 +13,8 @@ from torch import nn
 
 import oel_envs
 from oel_envs.agents import MLPActor
-from oel_envs.agents.deterministic import DeterministicPolicy, parts, weights_of
-from oel_envs.agents.replay import CONTINUES, REWARD
+from oel_envs.agents.off_policy.deterministic import DeterministicPolicy, parts, weights_of
+from oel_envs.agents.off_policy.replay import CONTINUES, REWARD
 from oel_envs.cli import main
 from oel_envs.runs.arguments import parse_args, resolve_args
 from oel_envs.tensor_file import read_tensor_file

@@ -5,14 +5,17 @@ import graphlib
 
 from helpers import ROOT
 
-DOMAINS = {"maze", "minigrid", "walker", "griddly", "sparse", "wrapped"}
+DOMAINS = {"maze", "minigrid", "walker", "griddly", "sparse", "wrapped", "sokoban", "navigation"}
 LAYERS = [
     {"levels", "mujoco_batch"},
+    {"grids"},
     DOMAINS,
     {"game"},
+    {"interop"},
     {"curricula"},
     {"evaluation"},
     {"agents"},
+    {"workers"},
     {"runs"},
     {"reports"},
     {"pretrained"},

@@ -84,7 +84,7 @@ def test_merging_extrapolates_weights_and_averages_statistics():
     copies = [
         before | {"network": {name: array + shift for name, array in before["network"].items()}} for shift in (1, 3)
     ]
-    plr.merge(student, copies, 1.5)
+    plr.merge_shards(student, copies, 1.5)
     after = student.state()["network"]
     np.testing.assert_allclose(after["heads.bias"], before["network"]["heads.bias"] + 3)
     np.testing.assert_allclose(after["input_mean"], before["network"]["input_mean"] + 2)

@@ -17,7 +17,7 @@ from oel_envs.agents import MLP, MLPActor, MLPConfig
 from oel_envs.cli import main
 from oel_envs.evaluation import Scores
 from oel_envs.runs.folder import read_log
-from oel_envs.runs.workers import InlineExecutor
+from oel_envs.workers.opening import InlineExecutor
 
 QUIET = {"workers": 1, "progress": False}
 

@@ -11,7 +11,7 @@ from studies import printed_by
 
 import oel_envs
 from oel_envs import pretrained
-from oel_envs.runs.saved import SavedRun
+from oel_envs.reports.saved import SavedRun
 
 each_agent = pytest.mark.parametrize("name", pretrained.names())
 

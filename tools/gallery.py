@@ -8,7 +8,7 @@ from typing import NamedTuple
 from oel_envs import pretrained
 from oel_envs.evaluation.task import NamedLevels, Task
 from oel_envs.reports.films import spread, write_film
-from oel_envs.runs.saved import SavedRun
+from oel_envs.reports.saved import SavedRun
 
 DOCS = Path(__file__).parents[1] / "docs"
 WIDTH, FRAMES, COLUMNS = 300, 100, 3

@@ -16,8 +16,8 @@ from mkdocs.structure.files import File, Files
 
 from oel_envs import pretrained
 from oel_envs.reports.curves import curves_figure
+from oel_envs.reports.records import RunRecord, group_runs
 from oel_envs.reports.style import figure_bytes
-from oel_envs.runs.records import RunRecord, group_runs
 
 ROOT = Path(__file__).parents[1]
 TRAINERS = ("plr", "paired", "poet", "erl")

@@ -19,19 +19,27 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 from torch.optim import Optimizer
 
-from oel_envs.agents.decomposition import Redistribution
-from oel_envs.agents.deterministic import DeterministicPolicy, Normaliser, Shapes, load_weights, parts, weights_of
 from oel_envs.agents.fast.learner import update_if_stock
 from oel_envs.agents.features import Features
 from oel_envs.agents.network import torch_seeded
-from oel_envs.agents.off_policy import check_critic, load_optimiser_state, optimiser_state, soft_update, step
-from oel_envs.agents.replay import REWARD, Batch, ReplayBuffer, episodes_of, row_width
+from oel_envs.agents.off_policy.decomposition import Redistribution
+from oel_envs.agents.off_policy.deterministic import (
+    DeterministicPolicy,
+    Normaliser,
+    Shapes,
+    load_weights,
+    parts,
+    weights_of,
+)
+from oel_envs.agents.off_policy.replay import REWARD, Batch, ReplayBuffer, episodes_of, row_width
+from oel_envs.agents.off_policy.ring import Ring
+from oel_envs.agents.off_policy.updates import check_critic, load_optimiser_state, optimiser_state, soft_update, step
 from oel_envs.errors import InputError, check_choice, check_float, check_int
-from oel_envs.runs import Run, RunArgs, open_workers, run_script
+from oel_envs.runs import Run, RunArgs, run_script
 from oel_envs.runs.arguments import also, resolve_args
 from oel_envs.runs.erl_v1 import STATE_VERSION, upgraded
 from oel_envs.runs.lockstep import Task, inspect_task, lockstep
-from oel_envs.runs.ring import Ring
+from oel_envs.workers import open_workers
 
 # The published algorithm has none of what the defaults add.
 FAITHFUL = {

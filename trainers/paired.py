@@ -20,8 +20,9 @@ from oel_envs.agents.features import Features
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome, Reads, Score, ScoreName, reads_of, summarise
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels import inspect_env
-from oel_envs.runs import PPOArgs, Run, also, evaluate, open_workers, resolve_args, run_script
+from oel_envs.runs import PPOArgs, Run, also, evaluate, resolve_args, run_script
 from oel_envs.runs.ppo_arguments import DCD_STUDENT, MAX_LEVELS, Memory, sees_images
+from oel_envs.workers import open_workers
 
 Returns = Sequence[Sequence[float]]  # On one level: each student's episode returns, the protagonist's first.
 Payoff = Callable[[Returns], float]

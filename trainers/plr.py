@@ -6,7 +6,6 @@ and new levels, updates its policy or not, and the levels are scored. docs/plr.m
 """
 
 import math
-from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,13 +15,14 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 
 from oel_envs import Level, LevelEnv, LevelSpace, make_vec
-from oel_envs.agents import PPO, Policy, Visit, annealed
+from oel_envs.agents import PPO, Policy, Visit, annealed, merge_shards
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome, Reads, Score, ScoreName, reads_of, summarise
 from oel_envs.errors import InputError, check_choice, check_float, check_int, warn
 from oel_envs.levels import inspect_env
 from oel_envs.levels.trails import find_trail
-from oel_envs.runs import PPOArgs, Run, evaluate, open_workers, resolve_args, run_script
+from oel_envs.runs import PPOArgs, Run, evaluate, resolve_args, run_script
 from oel_envs.runs.ppo_arguments import DCD_STUDENT, sees_images
+from oel_envs.workers import open_workers
 
 
 @dataclass(kw_only=True)
@@ -214,18 +214,6 @@ def train_copy(
     return student.state(), outcomes, metrics
 
 
-def merge(student: PPO, copies: Sequence[dict[str, Any]], rate: float) -> None:
-    """Local SGD: move the student towards the mean of its copies. Statistics and moments are plain means."""
-    before, weights = student.state(), dict(student.network.named_parameters(remove_duplicate=False))
-    network = dict(copies[0]["network"])  # Masks have no mean.
-    for name, old in before["network"].items():
-        if old.dtype != bool:
-            change = np.mean([copy["network"][name] - old for copy in copies], 0)
-            network[name] = np.asarray(old + change * (rate if name in weights else 1), old.dtype)
-    moments = np.mean([copy["moments"] for copy in copies], 0)
-    student.load_state({"network": network, "moments": moments, "updates": max(copy["updates"] for copy in copies)})
-
-
 def scout(
     args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: np.random.Generator
 ) -> list[Outcome]:
@@ -289,7 +277,7 @@ def train(args: Args, score: Score | None = None) -> Path:
                     for n, shard in enumerate(shards)
                 ]
                 copies, by_shard, (of_student, *_) = zip(*(task.result() for task in tasks), strict=True)
-                merge(student, copies, args.merge_rate)
+                merge_shards(student, copies, args.merge_rate)
                 outcomes = [outcome for shard in by_shard for outcome in shard]
                 levels = [outcome.level for outcome in outcomes]
                 run.steps += len(levels) * args.steps_played

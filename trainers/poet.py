@@ -33,9 +33,10 @@ from oel_envs.agents.population import population_actor
 from oel_envs.errors import InputError, check_choice, check_float, check_int, warn
 from oel_envs.evaluation import Scores, play_episodes
 from oel_envs.levels import inspect_env
-from oel_envs.runs import Run, open_workers, run_script
+from oel_envs.runs import Run, run_script
 from oel_envs.runs.arguments import resolve_args
 from oel_envs.runs.solver_arguments import MAX_COUNT, SolverArgs
+from oel_envs.workers import open_workers
 
 
 @dataclass(kw_only=True)

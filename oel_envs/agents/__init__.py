@@ -10,12 +10,9 @@ from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network  # 
 from oel_envs.agents.policy import Policy  # noqa: E402
 from oel_envs.agents.population import PopulationActor  # noqa: E402
 from oel_envs.agents.ppo import PPO, PPOConfig, annealed  # noqa: E402
-from oel_envs.agents.practice import Practice, practise  # noqa: E402
 from oel_envs.agents.rollouts import Collector, Episodes  # noqa: E402
+from oel_envs.agents.shards import merge_shards  # noqa: E402
 from oel_envs.agents.visit import Visit  # noqa: E402
-
-Player = Collector
-Crowd = PopulationActor
 
 __all__ = [
     "MLP",
@@ -23,19 +20,16 @@ __all__ = [
     "Actor",
     "ActorCritic",
     "Collector",
-    "Crowd",
     "Episodes",
     "MLPActor",
     "MLPConfig",
     "NetworkConfig",
     "PPOConfig",
-    "Player",
     "Policy",
     "PopulationActor",
-    "Practice",
     "Rollout",
     "Visit",
     "annealed",
     "make_network",
-    "practise",
+    "merge_shards",
 ]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from oel_envs.agents.acting import Actor
-from oel_envs.agents.deterministic import DeterministicActor, DeterministicConfig, DeterministicPolicy
 from oel_envs.agents.fast.mlp import MLP, MLPActor, MLPConfig
 from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network
+from oel_envs.agents.off_policy.deterministic import DeterministicActor, DeterministicConfig, DeterministicPolicy
 from oel_envs.agents.references import NAMED, name_of
 from oel_envs.agents.space_json import space_from_data, space_to_data
 from oel_envs.errors import InputError, check_choice

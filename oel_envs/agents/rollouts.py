@@ -49,8 +49,6 @@ class Collector:
             self._fill(rollout, decisions, in_full)
         return rollout
 
-    play = collect  # Its released name.
-
     def _fill(self, rollout: Rollout, steps: int, in_full: bool) -> None:
         for step in range(steps):
             actions = self.actor.act(self._observations, rollout)

@@ -15,10 +15,10 @@ from oel_envs.errors import InputError, check_int, require_extra, warn
 from oel_envs.evaluation.scoring import WORST_CASE_LEVELS
 from oel_envs.evaluation.table import printable
 from oel_envs.reports import tables
+from oel_envs.reports.comparison import Comparison, check_one_task
+from oel_envs.reports.family import read_family
 from oel_envs.reports.files import FIGURE_SUFFIXES, check_output
-from oel_envs.runs.comparison import Comparison, check_one_task
-from oel_envs.runs.family import read_family
-from oel_envs.runs.records import Group, RunRecord, group_runs
+from oel_envs.reports.records import Group, RunRecord, group_runs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -140,7 +140,7 @@ def _groups(words: Sequence[str]) -> tuple[list[Group], list[str]]:
 
 def _score(groups: Sequence[Group], args: Namespace, warnings: list[str]) -> tuple[Comparison, bool]:
     """The comparison, and whether its levels are a suite's, whose names tell their families."""
-    from oel_envs.runs import open_workers
+    from oel_envs.workers import open_workers
 
     has_levels = args.levels is not None or args.suite is not None
     if args.candidates is not None and (args.worst is None or has_levels):

@@ -18,7 +18,7 @@ from oel_envs.levels.pictures import contact_sheet, save_picture
 from oel_envs.reports.captions import caption, logged_levels
 from oel_envs.reports.files import FIGURE_SUFFIXES, check_output
 from oel_envs.reports.films import spread, write_film
-from oel_envs.runs.records import RunRecord
+from oel_envs.reports.records import RunRecord
 
 SHOWN_LEVELS = 100
 T = TypeVar("T")

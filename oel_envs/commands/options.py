@@ -12,10 +12,10 @@ from oel_envs import pretrained
 from oel_envs.errors import require_extra
 from oel_envs.evaluation.task import NamedLevels
 from oel_envs.levels.making import parse_env_kwargs
-from oel_envs.runs.records import RunRecord, find_runs
+from oel_envs.reports.records import RunRecord, find_runs
 
 if TYPE_CHECKING:
-    from oel_envs.runs.saved import SavedRun
+    from oel_envs.reports.saved import SavedRun
 
 AddCommand = Callable[[str, Callable[[Namespace], None]], ArgumentParser]
 
@@ -42,7 +42,7 @@ def named_runs(words: Sequence[str]) -> list[RunRecord]:
 
 def open_run(run: RunRecord, args: Namespace) -> "SavedRun":
     require_extra("train")
-    from oel_envs.runs.saved import SavedRun
+    from oel_envs.reports.saved import SavedRun
 
     return SavedRun(run.path, args.agent, parse_env_kwargs(args.env_kwargs), run.name)
 

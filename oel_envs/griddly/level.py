@@ -8,7 +8,7 @@ import numpy as np
 
 from oel_envs.errors import LevelError
 from oel_envs.griddly.notation import objects_of, split_cells, write_cell
-from oel_envs.levels.grid import GridLevel
+from oel_envs.grids.level import GridLevel
 from oel_envs.levels.level import whole_field
 
 MAX_SIDE = 256

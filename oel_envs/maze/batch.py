@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from oel_envs.errors import InputError
-from oel_envs.levels.gridworld import AGENTS
+from oel_envs.grids.gridworld import AGENTS
+from oel_envs.grids.sight import hide_unseen
 from oel_envs.maze import kernel
 from oel_envs.maze.level import MazeLevel
-from oel_envs.maze.sight import hide_unseen
 
 MAX_CELLS = 2**31
 

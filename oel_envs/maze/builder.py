@@ -3,8 +3,8 @@
 import numpy as np
 from gymnasium import spaces
 
+from oel_envs.grids.gridworld import AGENTS
 from oel_envs.levels import Builder
-from oel_envs.levels.gridworld import AGENTS
 from oel_envs.maze.cells import CODES, FLOOR, GOAL, WALL, blank_cells, image_space
 from oel_envs.maze.level import MazeLevel
 

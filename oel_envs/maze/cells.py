@@ -3,7 +3,7 @@
 import numpy as np
 from gymnasium import spaces
 
-from oel_envs.levels.gridworld import AGENTS, Colour, Thing
+from oel_envs.grids.gridworld import AGENTS, Colour, Thing
 
 WALL, FLOOR, GOAL = b"#.G"
 

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from oel_envs.errors import LevelError
-from oel_envs.levels.gridworld import AGENTS
+from oel_envs.grids.gridworld import AGENTS
 from oel_envs.maze.cells import FLOOR, GOAL, WALL
 from oel_envs.maze.level import MazeLevel
 

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from oel_envs.levels import tiles
-from oel_envs.levels.gridworld import AGENTS
+from oel_envs.grids import tiles
+from oel_envs.grids.gridworld import AGENTS
 from oel_envs.maze.cells import FLOOR, GOAL, WALL
 
 

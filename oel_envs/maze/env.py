@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from oel_envs.errors import InputError, check_choice, check_int
-from oel_envs.levels.gridworld import FORWARD, TURN_LEFT, TURN_RIGHT, check_view_size
-from oel_envs.levels.minigrid_face import MinigridFace
+from oel_envs.grids.gridworld import FORWARD, TURN_LEFT, TURN_RIGHT, check_view_size
+from oel_envs.grids.minigrid_face import MinigridFace
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelLike
 from oel_envs.maze import kernel

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from oel_envs.errors import LevelError, check_int
-from oel_envs.levels.gridworld import STEP_X, STEP_Y
+from oel_envs.grids.gridworld import STEP_X, STEP_Y
 from oel_envs.maze.level import MAX_SIDE, MazeLevel
 
 Item = TypeVar("Item")

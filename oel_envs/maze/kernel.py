@@ -7,7 +7,7 @@ index the tables and never slice them, since counting references to a slice cost
 import numpy as np
 
 from oel_envs.compiled import inline, kernel
-from oel_envs.levels.gridworld import AGENTS, FORWARD, STEPS_X, STEPS_Y, TURN_LEFT, TURN_RIGHT
+from oel_envs.grids.gridworld import AGENTS, FORWARD, STEPS_X, STEPS_Y, TURN_LEFT, TURN_RIGHT
 from oel_envs.maze.cells import CODES, FLOOR, GOAL, WALL
 
 ACTION_COUNTS = (3, 7)

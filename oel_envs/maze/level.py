@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 
 from oel_envs.errors import LevelError, check_int
-from oel_envs.levels.grid import GridLevel
-from oel_envs.levels.gridworld import AGENTS
+from oel_envs.grids.gridworld import AGENTS
+from oel_envs.grids.level import GridLevel
 from oel_envs.levels.level import hash_of
 from oel_envs.maze.cells import FLOOR, GOAL, WALL
 

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from oel_envs.errors import check_choice, check_int
+from oel_envs.grids.gridworld import AGENTS
 from oel_envs.levels import Builder, LevelSpace
-from oel_envs.levels.gridworld import AGENTS
 from oel_envs.levels.settings import Fixed
 from oel_envs.maze.builder import BUILDERS
 from oel_envs.maze.cells import FLOOR, GOAL, WALL, blank_cells

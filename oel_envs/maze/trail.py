@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from oel_envs.compiled import kernel
-from oel_envs.levels.gridworld import FORWARD, STEPS_X, STEPS_Y
+from oel_envs.grids.gridworld import FORWARD, STEPS_X, STEPS_Y
 from oel_envs.maze.cells import CODES, WALL, image_space
 from oel_envs.maze.kernel import ACTION_COUNTS
 

@@ -5,8 +5,8 @@ from enum import IntEnum
 import numpy as np
 from gymnasium import spaces
 
+from oel_envs.grids.gridworld import Thing
 from oel_envs.levels import Builder
-from oel_envs.levels.gridworld import Thing
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.edits import draw_line
 from oel_envs.minigrid.level import MinigridLevel

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
-from oel_envs.levels.gridworld import Colour, Thing
+from oel_envs.grids.gridworld import Colour, Thing
 
 CELL = np.dtype("<u4")
 signed = cast(Callable[[Any], int], np.int64)

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from oel_envs.levels import tiles
-from oel_envs.levels.gridworld import Thing, view_corner
+from oel_envs.grids import tiles
+from oel_envs.grids.gridworld import Thing, view_corner
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.scene import Scene
 

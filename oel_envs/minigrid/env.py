@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 
 from oel_envs.errors import InputError, check_choice, check_int
-from oel_envs.levels.gridworld import check_view_size
-from oel_envs.levels.minigrid_face import MinigridFace
+from oel_envs.grids.gridworld import check_view_size
+from oel_envs.grids.minigrid_face import MinigridFace
+from oel_envs.grids.tiles import tile_side
 from oel_envs.levels.rendering import FrameSize
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelLike
-from oel_envs.levels.tiles import tile_side
 from oel_envs.minigrid import kernel
 from oel_envs.minigrid.batch import Grids
 from oel_envs.minigrid.cells import can_stand_on, image_space

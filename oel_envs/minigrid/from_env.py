@@ -6,8 +6,8 @@ import gymnasium
 import numpy as np
 
 from oel_envs.errors import LevelError
-from oel_envs.levels.gridworld import TOGGLE
-from oel_envs.levels.minigrid_face import MinigridFace
+from oel_envs.grids.gridworld import TOGGLE
+from oel_envs.grids.minigrid_face import MinigridFace
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid import words
 from oel_envs.minigrid.scene import Scene

@@ -7,7 +7,7 @@ integers named below. Kernels index the tables and never slice them, since a sli
 import numpy as np
 
 from oel_envs.compiled import inline, kernel
-from oel_envs.levels.gridworld import DROP, FORWARD, PICK_UP, STEPS_X, STEPS_Y, TOGGLE, TURN_LEFT, TURN_RIGHT
+from oel_envs.grids.gridworld import DROP, FORWARD, PICK_UP, STEPS_X, STEPS_Y, TOGGLE, TURN_LEFT, TURN_RIGHT
 from oel_envs.minigrid import cells as c
 
 X, Y, DIRECTION, CARRIED, PICKUP_TOGGLES, STEPS, WIDTH, HEIGHT, VIEW = range(STATE_SIZE := 9)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oel_envs.compiled import kernel
-from oel_envs.levels.gridworld import FORWARD, PICK_UP, TOGGLE, TURN_LEFT, TURN_RIGHT
+from oel_envs.grids.gridworld import FORWARD, PICK_UP, TOGGLE, TURN_LEFT, TURN_RIGHT
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.estimates import NEVER, estimate, keys_in, may_win
 from oel_envs.minigrid.kernel import GOES_ON, LOST, WON, act, is_waiting

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any
 
-from oel_envs.levels.gridworld import STEP_X, STEP_Y
+from oel_envs.grids.gridworld import STEP_X, STEP_Y
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.level import MinigridLevel
 from oel_envs.minigrid.scene import Scene

@@ -7,7 +7,7 @@ from minigrid.core.grid import Grid
 from minigrid.core.mission import MissionSpace
 from minigrid.minigrid_env import MiniGridEnv
 
-from oel_envs.levels.gridworld import PICK_UP, TOGGLE
+from oel_envs.grids.gridworld import PICK_UP, TOGGLE
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.scene import DEFAULT_MAX_STEPS, DEFAULT_VIEW_SIZE, Scene
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from oel_envs.errors import LevelError
-from oel_envs.levels.gridworld import AGENTS
+from oel_envs.grids.gridworld import AGENTS
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.scene import Pose, Scene
 

@@ -73,7 +73,7 @@ def load_policy(
     path = resolve(run_dir)
     require_extra("train")
     import_modules(imports)
-    from oel_envs.runs.saved import open_policy
+    from oel_envs.reports.saved import open_policy
 
     return open_policy(path, agent, seed)
 

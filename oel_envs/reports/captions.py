@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from oel_envs.errors import InputError, warn
-from oel_envs.runs.family import read_family
+from oel_envs.reports.family import read_family
 from oel_envs.runs.logs import LEVELS_FILE, LoggedLevel, sample_levels
 
 

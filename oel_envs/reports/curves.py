@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 
 from oel_envs.errors import InputError
 from oel_envs.evaluation.statistics import mean_band
+from oel_envs.reports.records import Group
 from oel_envs.reports.style import PANEL_WIDTH, line_style, panels, steps_axis, styled, wrapped
-from oel_envs.runs.records import Group
 
 MAX_POINTS = 100
 X_LABELS = {"step": "Environment steps", "seconds": "Seconds"}

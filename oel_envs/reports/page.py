@@ -16,11 +16,11 @@ from oel_envs.evaluation.scores import MAX_LEVEL_ROWS
 from oel_envs.evaluation.table import Table
 from oel_envs.levels import Level
 from oel_envs.reports import curves, level_figures, score_figures, tables, tree
+from oel_envs.reports.comparison import Comparison
+from oel_envs.reports.family import Family, Pair, read_family
 from oel_envs.reports.files import write_file
+from oel_envs.reports.records import Group, RunRecord
 from oel_envs.reports.style import figure_bytes
-from oel_envs.runs.comparison import Comparison
-from oel_envs.runs.family import Family, Pair, read_family
-from oel_envs.runs.records import Group, RunRecord
 
 MAX_METHODS_WITH_LEVELS, MAX_PAIRS_LISTED = 6, 200
 _MAX_INDENT = 12

@@ -11,9 +11,9 @@ import numpy as np
 
 from oel_envs.evaluation.scores import table_rows
 from oel_envs.evaluation.table import Table
+from oel_envs.reports.comparison import MEASURES, Comparison, GroupScores
 from oel_envs.reports.files import write_file
-from oel_envs.runs.comparison import MEASURES, Comparison, GroupScores
-from oel_envs.runs.records import flag_name
+from oel_envs.reports.records import flag_name
 
 _TITLES = dict(zip(MEASURES, ("solved", "return", "steps"), strict=True))
 _MOST_SETTINGS_NOTED = 12

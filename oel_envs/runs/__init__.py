@@ -1,4 +1,4 @@
-"""What every trainer shares: arguments, the run folder, checkpoints, workers and evaluation."""
+"""What every trainer shares: arguments, the run folder, checkpoints and evaluation."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 from oel_envs.errors import require_extra
 
 if TYPE_CHECKING:
-    from oel_envs.runs.arguments import RunArgs, also, resolve_args, run_script, settle
+    from oel_envs.runs.arguments import RunArgs, also, resolve_args, run_script
     from oel_envs.runs.evaluation import evaluate, play_episodes
     from oel_envs.runs.ppo_arguments import NetworkArgs, PPOArgs
     from oel_envs.runs.run import Run
-    from oel_envs.runs.workers import open_workers
 
 __all__ = [
     "NetworkArgs",
@@ -19,18 +18,15 @@ __all__ = [
     "RunArgs",
     "also",
     "evaluate",
-    "open_workers",
     "play_episodes",
     "resolve_args",
     "run_script",
-    "settle",
 ]
 _EXPORTS = {
-    "arguments": ("RunArgs", "also", "resolve_args", "run_script", "settle"),
+    "arguments": ("RunArgs", "also", "resolve_args", "run_script"),
     "evaluation": ("evaluate", "play_episodes"),
     "ppo_arguments": ("NetworkArgs", "PPOArgs"),
     "run": ("Run",),
-    "workers": ("open_workers",),
 }
 
 

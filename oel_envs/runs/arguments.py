@@ -191,9 +191,6 @@ def resolve_args(trainer: str, args: ArgsT, presets: Mapping[str, Mapping[str, A
     return args
 
 
-settle = resolve_args
-
-
 def run_script(args_type: type[ArgsT], train: Callable[[ArgsT], Any], argv: Sequence[str] | None = None) -> None:
     """Parse a trainer's command line and train. Bad input exits with code 2 and one line."""
     with exit_on_bad_input():

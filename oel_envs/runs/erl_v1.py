@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from oel_envs.agents.deterministic import parts
+from oel_envs.agents.off_policy.deterministic import parts
 from oel_envs.errors import InputError
 
 STATE_VERSION = 2

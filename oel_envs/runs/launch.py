@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from oel_envs import runs
-from oel_envs.runs.rehearsal import REHEARSAL, Rehearsal, WouldTrain
+from oel_envs.workers.rehearsal import REHEARSAL, Rehearsal, WouldTrain
 
 REFUSED_CODE = 2
 

@@ -12,9 +12,9 @@ from oel_envs.errors import InputError, warn
 from oel_envs.levels import make_env
 from oel_envs.mujoco_batch.simulations import Simulations
 from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.borrowing import borrowed_envs
 from oel_envs.sparse.delayed import delays_rewards
 from oel_envs.sparse.simulations import simulations_of
+from oel_envs.workers.borrowing import borrowed_envs
 
 _LARGEST = 1e12  # Larger observations and rewards are clipped, so that their squares fit a float32.
 

@@ -3,40 +3,24 @@
 import dis
 import hashlib
 import inspect
-import linecache
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
-from gymnasium.envs.registration import EnvSpec
 
-from oel_envs.agents.references import class_named
-from oel_envs.errors import OUR_PACKAGES, warn
-from oel_envs.levels.making import find_spec
+from oel_envs.errors import warn
 from oel_envs.runs.arguments import RunArgs
 from oel_envs.runs.config import OF_THIS_START
+from oel_envs.workers.own_code import digest, own_file, source_of_file
 
 _MAX_DEPTH = 50
 _NOT_OF_THE_METHOD = ("seed", "given", *OF_THIS_START)
 _first_read: dict[str, tuple[Any, str]] = {}
-
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def source_of_file(file: str) -> str:
-    """Decoded as Python does, with plain line ends; empty if there is no such file."""
-    linecache.checkcache(file)
-    return "".join(linecache.getlines(file))
 
 
 def source_as_imported(namespace: Mapping[str, Any]) -> str:
@@ -51,35 +35,10 @@ def source_as_imported(namespace: Mapping[str, Any]) -> str:
     return f"{first}\n\n# ---- The file as it was edited after the import ----\n\n{text}"
 
 
-def own_file(module: ModuleType | None) -> str | None:
-    """The source file of a module that is neither installed, nor ours, nor the program that runs."""
-    names = vars(module) if isinstance(module, ModuleType) else {}
-    file, package = names.get("__file__"), str(names.get("__name__")).partition(".")[0]
-    if not isinstance(file, str) or package in (*OUR_PACKAGES, "__main__", "__mp_main__"):
-        return None
-    return file if _is_own_file(file) else None
-
-
-@cache
-def _is_own_file(file: str) -> bool:
-    path = Path(file)
-    is_installed = path.is_relative_to(sysconfig.get_path("stdlib")) or {"site-packages", "dist-packages"} & {
-        *path.parts
-    }
-    return path.suffix == ".py" and not is_installed and path.is_file()
-
-
 def is_own(definition: Any) -> bool:
     """Whether a function or a class was written by the user: in a module, a script or a notebook."""
     name = getattr(definition, "__module__", None) or "__main__"
     return name in ("__main__", "__mp_main__") or name not in sys.modules or own_file(sys.modules[name]) is not None
-
-
-def referenced(reference: str) -> EnvSpec | type:
-    """The environment of an id, or the class of a `module:Name`."""
-    name = reference.rpartition(":")[2]
-    is_env = name == reference or name in gymnasium.registry or "-" in name
-    return find_spec(reference) if is_env else class_named(reference, object, "the class")
 
 
 class Fingerprinter:

@@ -17,13 +17,10 @@ from oel_envs.runs.arguments import RunArgs
 from oel_envs.runs.config import code_records
 from oel_envs.runs.own_code import (
     Fingerprinter,
-    digest,
     is_own,
-    own_file,
-    referenced,
     source_as_imported,
-    source_of_file,
 )
+from oel_envs.workers.own_code import digest, own_file, referenced, source_of_file
 
 
 class Provenance:

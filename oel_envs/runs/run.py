@@ -14,16 +14,16 @@ from oel_envs.agents.policy import POLICY_FILE, POLICY_VERSION, save_policies
 from oel_envs.errors import DamagedFileError, InputError, is_refusal, raised_by_us
 from oel_envs.levels import Level
 from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.arithmetic import training_arithmetic
 from oel_envs.runs.config import CONFIG_FILE
 from oel_envs.runs.folder import CHECKPOINT_FILE, RunFolder
 from oel_envs.runs.logs import HISTORY_FILE, LEVEL_NOTE, LEVELS_FILE, METRICS_FILE, append_rows
 from oel_envs.runs.provenance import Provenance
-from oel_envs.runs.rehearsal import REHEARSAL, WouldTrain
-from oel_envs.runs.system import on_stop_signals
 from oel_envs.runs.tracking import EventFile, tracked
-from oel_envs.runs.workers import abandon_tasks
 from oel_envs.tensor_file import read_tensor_file
+from oel_envs.workers.arithmetic import training_arithmetic
+from oel_envs.workers.opening import abandon_tasks
+from oel_envs.workers.rehearsal import REHEARSAL, WouldTrain
+from oel_envs.workers.system import on_stop_signals
 
 
 class Run:

@@ -17,7 +17,7 @@ from oel_envs.errors import DamagedFileError, InputError, check_choice, check_in
 from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, read_config
 from oel_envs.runs.grid import fixed_fields, make_grid
 from oel_envs.runs.launch import rehearse, start_training
-from oel_envs.runs.system import on_stop_signals, usable_cores
+from oel_envs.workers.system import on_stop_signals, usable_cores
 
 OUTPUT_FILE = "output.log"
 _POLL_SECONDS = 0.05

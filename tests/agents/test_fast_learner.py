@@ -13,11 +13,11 @@ from oel_trainers import erl
 from torch import nn
 
 from oel_envs import InputError
-from oel_envs.agents.deterministic import weights_of
 from oel_envs.agents.fast.learner import update_if_stock
 from oel_envs.agents.fast.matmul import matmul
 from oel_envs.agents.network import torch_seeded
-from oel_envs.agents.replay import Batch
+from oel_envs.agents.off_policy.deterministic import weights_of
+from oel_envs.agents.off_policy.replay import Batch
 
 
 def edited(monkeypatch, old, new):

@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from helpers import assert_same
 
 import oel_envs
-from oel_envs.agents import PPO, Actor, ActorCritic, NetworkConfig, Player, Policy, PPOConfig, Rollout
+from oel_envs.agents import PPO, Actor, ActorCritic, Collector, NetworkConfig, Policy, PPOConfig, Rollout
 from oel_envs.agents.memory import GRU
 from oel_envs.agents.policy import save_policies
 
@@ -70,9 +70,9 @@ def test_training_replays_the_memory_that_acting_had(memory):
     envs = oel_envs.make_vec("oel/Maze-v0", 16, "Disabled", size=3, n_walls=1, max_steps=9)
     network = ActorCritic(envs.single_observation_space, envs.single_action_space, NetworkConfig(memory, 16))
     network.policy_head.weight.data *= 300  # So that any slip in the memory shows in the probabilities.
-    player = Player(network, envs, np.random.default_rng(0))
-    player.play(5)
-    report = PPO(network, PPOConfig(learning_rate=0, sequence_length=8)).update(player.play(24), player.actor.rng)
+    player = Collector(network, envs, np.random.default_rng(0))
+    player.collect(5)
+    report = PPO(network, PPOConfig(learning_rate=0, sequence_length=8)).update(player.collect(24), player.actor.rng)
     assert report["approx_kl"] < 1e-7
 
 

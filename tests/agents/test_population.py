@@ -6,7 +6,7 @@ from gymnasium.vector.utils import batch_space
 from poet_parts import Pushing
 
 import oel_envs
-from oel_envs.agents import Actor, ActorCritic, Crowd, NetworkConfig, PopulationActor
+from oel_envs.agents import Actor, ActorCritic, NetworkConfig, PopulationActor
 from oel_envs.agents.fast.crowd import CompiledNetworks
 
 SEEN = gym.spaces.Dict({"flags": gym.spaces.MultiBinary(5), "place": gym.spaces.Box(-50, 50, (3,))})
@@ -32,7 +32,7 @@ def test_each_member_gets_the_outputs_of_its_own_network(memory, network_type):
     ]
     owners, batches = [1, 0, 1], batch_space(SEEN, 3)
     batches.seed(0)
-    crowd, steps = Crowd(networks, owners, np.random.default_rng(0)), [batches.sample() for _ in range(5)]
+    crowd, steps = PopulationActor(networks, owners, np.random.default_rng(0)), [batches.sample() for _ in range(5)]
     outputs = np.stack([crowd.outputs(step, np.ones(3, bool)) for step in steps])
     inputs = torch.tensor(np.stack([np.hstack([step["flags"], step["place"]]) for step in steps]))
     for member, network in enumerate(networks[owner] for owner in owners):
@@ -88,5 +88,7 @@ def test_a_changed_stock_network_takes_the_plain_path(change):
 def test_actions_follow_the_networks_distribution(network_type):
     network = network_type(gym.spaces.Discrete(1), gym.spaces.Discrete(2), NetworkConfig("none", 4, 4, 4))
     network.policy_head.bias.data[:] = torch.tensor([0.2, 0.8]).log()
-    actions = Crowd([network], [0] * 4000, np.random.default_rng(0)).act(np.zeros(4000, int), np.ones(4000, bool))
+    actions = PopulationActor([network], [0] * 4000, np.random.default_rng(0)).act(
+        np.zeros(4000, int), np.ones(4000, bool)
+    )
     assert actions.mean() == pytest.approx(0.8, abs=0.03)

@@ -4,11 +4,11 @@ import torch
 from helpers import contents_of
 
 import oel_envs
-from oel_envs.agents.decomposition import Redistribution
-from oel_envs.agents.deterministic import Normaliser
 from oel_envs.agents.network import torch_seeded
-from oel_envs.agents.replay import REWARD, ReplayBuffer, episodes_of, row_width
-from oel_envs.runs.ring import Ring
+from oel_envs.agents.off_policy.decomposition import Redistribution
+from oel_envs.agents.off_policy.deterministic import Normaliser
+from oel_envs.agents.off_policy.replay import REWARD, ReplayBuffer, episodes_of, row_width
+from oel_envs.agents.off_policy.ring import Ring
 
 UNSEEN = Normaliser(np.zeros(2, np.float32), np.zeros(2, np.float32))
 

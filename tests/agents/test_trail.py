@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oel_envs
-from oel_envs.agents import ActorCritic, Crowd, NetworkConfig, Player, Policy
+from oel_envs.agents import ActorCritic, Collector, NetworkConfig, Policy, PopulationActor
 from oel_envs.agents.policy import save_policies
 from oel_envs.errors import InputError
 from oel_envs.maze.kernel import X, Y
@@ -61,7 +61,7 @@ def network_for(env):
 def test_each_episode_of_a_batch_starts_with_a_clean_trail():
     network = network_for(gym.make("oel/Maze-v0"))
     envs = oel_envs.make_vec("oel/Maze-v0", 8, "Disabled", max_steps=20)
-    rollout = Player(network, envs, np.random.default_rng(0)).play(50)
+    rollout = Collector(network, envs, np.random.default_rng(0)).collect(50)
     entered = rollout.inputs[..., network.trail_columns].numpy()[..., :9].sum(-1)
     assert rollout.first[1:].any() and (entered[rollout.first] == 1).all()
     assert entered.max() > 2
@@ -90,7 +90,7 @@ def test_other_environments_have_no_trail(env_id):
 def test_a_population_reads_the_trail_of_each_members_own_path():
     env, playing = gym.make("oel/Maze-v0", level=oel_envs.MazeLevel.empty(9)), np.ones(1, bool)
     network = network_for(env)
-    crowd, (observation, _) = Crowd([network], [0], np.random.default_rng(0)), env.reset(seed=0)
+    crowd, (observation, _) = PopulationActor([network], [0], np.random.default_rng(0)), env.reset(seed=0)
     path = [position(env)]
     for _ in range(30):
         action = crowd.act(observation, playing)[0]

@@ -10,8 +10,8 @@ from studies import copy_run, printed_by
 
 import oel_envs
 from oel_envs.cli import main
+from oel_envs.reports.saved import SavedRun
 from oel_envs.runs import sweep
-from oel_envs.runs.saved import SavedRun
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from studies import copy_run, printed_by
 
 import oel_envs
 from oel_envs.reports.curves import aligned, curves_figure
+from oel_envs.reports.family import read_family
 from oel_envs.reports.level_figures import levels_figure
+from oel_envs.reports.records import RunRecord, find_runs, group_runs
 from oel_envs.reports.style import line_style
 from oel_envs.reports.tree import in_tree_order, tree_figure
-from oel_envs.runs.family import read_family
-from oel_envs.runs.records import RunRecord, find_runs, group_runs
 
 POET = ROOT / "tests/released/poet-v1"
 LABEL = '_<img src=x onerror="alert(1)"> $a_{$'

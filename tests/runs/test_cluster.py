@@ -12,8 +12,9 @@ from distributed import Client
 from helpers import ROOT, TINY_ERL, TINY_POET, metrics_of, outcome, refusal
 
 from oel_envs.cli import main
-from oel_envs.runs import Run, open_workers
-from oel_envs.runs.borrowing import borrowed_envs
+from oel_envs.runs import Run
+from oel_envs.workers import open_workers
+from oel_envs.workers.borrowing import borrowed_envs
 
 POET = [*TINY_POET, "--env-id", "elsewhere:Elsewhere-v0", "--validator", "score-range", "--transfer", "one-shot"]
 RUNS = {
@@ -76,7 +77,7 @@ def test_a_worker_that_outlives_a_run_forgets_its_modules_and_environments(clust
 
 
 def test_an_address_with_no_cluster_gives_a_clear_error(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("oel_envs.runs.cluster.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("oel_envs.workers.cluster.CONNECT_SECONDS", 1)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

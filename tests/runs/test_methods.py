@@ -17,7 +17,7 @@ import tally
 from helpers import contents_of
 
 from oel_envs import InputError
-from oel_envs.runs.methods import group_by_method, method_of
+from oel_envs.reports.methods import group_by_method, method_of
 from oel_envs.runs.own_code import Fingerprinter
 
 SOURCE = Path(tally.__file__).read_text()
@@ -148,5 +148,5 @@ def test_a_score_may_read_its_own_runs_arguments(tmp_path):
 
 
 def test_reading_runs_needs_no_torch():
-    code = "import sys, oel_envs.runs.logs, oel_envs.runs.methods; sys.exit('torch' in sys.modules)"
+    code = "import sys, oel_envs.runs.logs, oel_envs.reports.methods; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -13,9 +13,9 @@ from helpers import ROOT, TINY_ERL, TINY_PLR, TINY_POET, TINY_RUN, metrics_of, o
 
 from oel_envs.cli import main
 from oel_envs.runs import Run
-from oel_envs.runs.local import LocalWorkers
-from oel_envs.runs.tasks import Setup
 from oel_envs.tensor_file import read_tensor_file
+from oel_envs.workers.local import LocalWorkers
+from oel_envs.workers.tasks import Setup
 
 FLAGS = [*TINY_RUN, "--algo", "paired", "--total-steps", "4000", "--validate-every", "0", "--seed", "3"]
 FLAGS += ["--checkpoint-seconds", "0"]
@@ -156,7 +156,7 @@ def test_the_other_trainers_are_exact_too(two_processes, tmp_path, monkeypatch, 
     train(tmp_path / "unbroken", *flags, trainer=trainer)
     pools = []
     with monkeypatch.context() as patch, pytest.raises(Crash):
-        patch.setattr("oel_envs.runs.workers.LocalWorkers", lambda *_: pools.append(name) or two_processes)
+        patch.setattr("oel_envs.workers.opening.LocalWorkers", lambda *_: pools.append(name) or two_processes)
         after_iteration(patch, 5, crash)
         train(tmp_path / "run", *flags, "--workers", "2", "--checkpoint-seconds", "0", trainer=trainer)
     train(tmp_path / "run", "--resume", "--workers", "1", trainer=trainer)

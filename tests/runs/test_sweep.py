@@ -14,8 +14,8 @@ from oel_envs import InputError
 from oel_envs.runs import launch
 from oel_envs.runs.arguments import spellings
 from oel_envs.runs.grid import make_grid
-from oel_envs.runs.rehearsal import REHEARSAL
 from oel_envs.runs.sweep import sweep_from_flags
+from oel_envs.workers.rehearsal import REHEARSAL
 
 FIELDS = spellings(tally.Args)
 

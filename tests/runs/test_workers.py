@@ -14,9 +14,10 @@ import torch
 from oel_envs import InputError, load_levels
 from oel_envs.errors import exit_on_bad_input
 from oel_envs.levels import make_env
-from oel_envs.runs import Run, open_workers
-from oel_envs.runs.arithmetic import flushes_denormals
-from oel_envs.runs.borrowing import borrowed_envs
+from oel_envs.runs import Run
+from oel_envs.workers import open_workers
+from oel_envs.workers.arithmetic import flushes_denormals
+from oel_envs.workers.borrowing import borrowed_envs
 
 CELL = """
 import gymnasium as gym

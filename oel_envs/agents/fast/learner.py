@@ -18,8 +18,8 @@ from torch.nn.functional import mse_loss
 
 from oel_envs.agents.fast.blocks import NO, YES, backward, blocks_of, forward, is_untouched, table_of
 from oel_envs.agents.fast.dense import summing_kernel
-from oel_envs.agents.off_policy import NOT_FINITE, soft_update, step
-from oel_envs.agents.replay import Batch
+from oel_envs.agents.off_policy.replay import Batch
+from oel_envs.agents.off_policy.updates import NOT_FINITE, soft_update, step
 from oel_envs.compiled import kernel
 from oel_envs.errors import InputError
 

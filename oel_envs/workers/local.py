@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from oel_envs.runs.arithmetic import training_arithmetic
-from oel_envs.runs.borrowing import lending
-from oel_envs.runs.tasks import Setup, pack_task, unpack_result
+from oel_envs.workers.arithmetic import training_arithmetic
+from oel_envs.workers.borrowing import lending
+from oel_envs.workers.tasks import Setup, pack_task, unpack_result
 
 ATTEMPTS = 3
 EXIT_SECONDS = 5

@@ -1,15 +1,15 @@
-"""Where a trainer's tasks run: in its own process, in others on this machine, or on a cluster."""
+"""Choosing the executor for a run, and giving up on its tasks."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 
-from oel_envs.runs.arithmetic import training_arithmetic
-from oel_envs.runs.cluster import ClusterWorkers
-from oel_envs.runs.local import InlineExecutor, LocalWorkers
-from oel_envs.runs.rehearsal import REHEARSAL
-from oel_envs.runs.system import usable_cores
-from oel_envs.runs.tasks import Setup
+from oel_envs.workers.arithmetic import training_arithmetic
+from oel_envs.workers.cluster import ClusterWorkers
+from oel_envs.workers.local import InlineExecutor, LocalWorkers
+from oel_envs.workers.rehearsal import REHEARSAL
+from oel_envs.workers.system import usable_cores
+from oel_envs.workers.tasks import Setup
 
 _Workers = InlineExecutor | LocalWorkers | ClusterWorkers
 _open_workers: list[_Workers] = []

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from oel_envs.errors import InputError, warn
+from oel_envs.reports.methods import group_by_method, method_of
 from oel_envs.runs.config import CONFIG_FILE, read_config
 from oel_envs.runs.logs import last_row, load_metrics
-from oel_envs.runs.methods import group_by_method, method_of
 
 BUDGET_TOLERANCE = 0.1
 _COUNTERS = ("step", "seconds", "iteration")

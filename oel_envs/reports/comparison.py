@@ -9,7 +9,7 @@ import numpy as np
 
 from oel_envs.errors import InputError
 from oel_envs.evaluation.statistics import pooled, probability_of_improvement
-from oel_envs.runs.records import Group, RunRecord
+from oel_envs.reports.records import Group, RunRecord
 
 MEASURES = ("solve_rate", "mean_return", "mean_length")
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oel_envs.agents.deterministic import Normaliser, load_weights, weights_of
-from oel_envs.agents.off_policy import load_optimiser_state, optimiser_state, step
-from oel_envs.agents.replay import CONTINUES, REWARD, Episode, ReplayBuffer
+from oel_envs.agents.off_policy.deterministic import Normaliser, load_weights, weights_of
+from oel_envs.agents.off_policy.replay import CONTINUES, REWARD, Episode, ReplayBuffer
+from oel_envs.agents.off_policy.updates import load_optimiser_state, optimiser_state, step
 from oel_envs.errors import InputError
 
 MAX_LINEAR_INPUTS = 2000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oel_envs.levels.gridworld import view_corner
+from oel_envs.grids.gridworld import view_corner
 
 FLOOR_COLOUR, WALL_COLOUR = (238, 236, 228), (62, 68, 82)
 GOAL_COLOUR, AGENT_COLOUR, VIEW_COLOUR = (46, 170, 96), (222, 66, 52), (255, 214, 92)

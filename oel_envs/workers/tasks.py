@@ -28,9 +28,9 @@ from gymnasium.envs.registration import EnvSpec
 from oel_envs.agents.references import NAMED
 from oel_envs.errors import OUR_PACKAGES, InputError, WorkerTraceback, is_refusal
 from oel_envs.levels.level import LEVEL_KINDS
-from oel_envs.runs.arithmetic import training_arithmetic
-from oel_envs.runs.borrowing import lending
-from oel_envs.runs.own_code import digest, own_file, referenced, source_of_file
+from oel_envs.workers.arithmetic import training_arithmetic
+from oel_envs.workers.borrowing import lending
+from oel_envs.workers.own_code import digest, own_file, referenced, source_of_file
 
 # A class that came back by value would overwrite the methods of the original, with copies that see stale globals.
 # So it comes back as the number under which it was sent.

@@ -12,10 +12,10 @@ from oel_envs.evaluation import Evaluation, Scores, evaluate, worst_case
 from oel_envs.evaluation.agents import as_agent
 from oel_envs.evaluation.task import Levels, NamedLevels, Task, without_training_arguments
 from oel_envs.levels import Level, load_levels
+from oel_envs.reports.family import read_family
+from oel_envs.reports.records import RunRecord
 from oel_envs.runs.config import check_stored_environment
-from oel_envs.runs.family import read_family
 from oel_envs.runs.logs import LEVELS_FILE
-from oel_envs.runs.records import RunRecord
 
 OWN_AGENTS = "own"
 """In place of an agent's name: on each of POET's levels, the agent that was paired with it."""

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from oel_envs.errors import InputError, require_extra
-from oel_envs.runs.tasks import Setup, pack_task, unpack_result
+from oel_envs.workers.tasks import Setup, pack_task, unpack_result
 
 CONNECT_SECONDS = 10
 MAX_TASKS_IN_FLIGHT = 4096

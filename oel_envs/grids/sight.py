@@ -3,7 +3,7 @@
 import numpy as np
 
 from oel_envs.compiled import kernel
-from oel_envs.levels.gridworld import Thing
+from oel_envs.grids.gridworld import Thing
 
 _WALL = int(Thing.WALL)
 

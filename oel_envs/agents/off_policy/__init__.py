@@ -1,0 +1,1 @@
+"""Off-policy learning: deterministic actors, replay, and return decomposition."""
