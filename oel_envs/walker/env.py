@@ -17,6 +17,23 @@ from oel_envs.walker.episodes import Episodes, EpisodeSettings
 from oel_envs.walker.space import WalkerSpace
 
 _MOVING = np.ones(1, bool)
+_STUDENT = {
+    "memory": "none",
+    "memory_size": 128,
+    "encoder_size": 128,
+    "head_size": 48,
+    "sees_last_action": False,
+    "action_repeat": 3,
+    "update_every": 96,
+    "learning_rate": 0.002,
+    "weight_decay": 0.03,
+    "discount": 0.985,
+    "gae_lambda": 0.85,
+    "entropy": 0.006,
+    "reward_floor": -20.0,  # A fall's full -100 teaches a walker to stand still.
+    "epochs": 1,
+    "minibatches": 4,
+}
 
 
 class WalkerEnv(EpisodeSettings, LevelEnv):
@@ -36,6 +53,7 @@ class WalkerEnv(EpisodeSettings, LevelEnv):
     evaluation_kwargs = MappingProxyType({"backend": "box2d", "start_jitter": 0.0})
     # Without jitter, a policy learns a first step that only the last digits of one backend allow.
     training_kwargs = MappingProxyType({"backend": "batched", "start_jitter": 0.02})
+    recommended = MappingProxyType(_STUDENT)
     solved_return = model.SOLVED_RETURN
     space_type: type[LevelSpace] = WalkerSpace
     max_roughness = Fixed("level_space.max_roughness")
