@@ -32,6 +32,10 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     """Arguments that evaluation uses in place of those of training."""
     training_kwargs: Mapping[str, Any] = MappingProxyType({})
     """Arguments that trainers use unless the user gives others."""
+    recommended: Mapping[str, Any] = MappingProxyType({})
+    """The student's shape and horizon that suit this environment, by the names of the trainers' settings."""
+    team_size: int | None = None
+    """The number of agents that share a level, or `None` unless this is a team."""
     solved_return: float | None = None
     """The return that success needs, where success is a matter of return. POET then judges children by their score."""
     reset_options: tuple[str, ...] = ("level",)
@@ -77,6 +81,16 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     def keys(self) -> dict[str, Any]:
         """For `oel play`: the action of each key, by pygame's names."""
         return {}
+
+    @property
+    def agent_observation_space(self) -> gymnasium.Space:
+        """What one agent observes. Unless this is a team, that is `observation_space`."""
+        return self.observation_space if self.team_size is None else self._agent_spaces[0]
+
+    @property
+    def agent_action_space(self) -> gymnasium.Space:
+        """One agent's actions. Unless this is a team, that is `action_space`."""
+        return self.action_space if self.team_size is None else self._agent_spaces[1]
 
     @property
     def max_steps(self) -> int:

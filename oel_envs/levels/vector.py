@@ -15,7 +15,7 @@ from oel_envs.levels.actions import check_actions
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.level import Level
 from oel_envs.levels.observations import check_observation
-from oel_envs.levels.settings import Shell, as_options
+from oel_envs.levels.settings import Fixed, Shell, as_options
 from oel_envs.levels.sizes import MAX_BATCH, check_batch_size
 from oel_envs.levels.space import LevelLike, LevelSpace
 from oel_envs.levels.specs import JsonSpec
@@ -31,6 +31,19 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
     """The most members that a batch of this class may have."""
     spec: Any = JsonSpec()
     _members: list[LevelEnv]  # The environments that hold the settings.
+    team_size, recommended = Fixed("_first.team_size"), Fixed("_first.recommended")
+
+    @property
+    def _first(self) -> LevelEnv:
+        return self._members[0]
+
+    @property
+    def agent_observation_space(self) -> gymnasium.Space:
+        return self.single_observation_space if self.team_size is None else self._first.agent_observation_space
+
+    @property
+    def agent_action_space(self) -> gymnasium.Space:
+        return self.single_action_space if self.team_size is None else self._first.agent_action_space
 
     @property
     def level_space(self) -> LevelSpace:
