@@ -90,7 +90,7 @@ def plot(args: Namespace) -> None:
     if args.kind not in _SCORED_KINDS and (flags := _scoring_flags(args)):
         raise InputError(f"{flags[0]} is for the figures of scores: add --kind {' or --kind '.join(_SCORED_KINDS)}")
     groups, warnings = _groups(args.runs)
-    from oel_envs.reports import curves, score_figures, style
+    from oel_envs.reports.drawing import curves, score_figures, style
 
     if args.kind == "curves":
         figure = curves.curves_figure(groups, args.metric, args.x)
@@ -169,7 +169,8 @@ def _score(groups: Sequence[Group], args: Namespace, warnings: list[str]) -> tup
 
 
 def _figure_of_one_run(kind: str, runs: Sequence[RunRecord]) -> "Figure":
-    from oel_envs.reports import level_figures, tree
+    from oel_envs.reports import tree
+    from oel_envs.reports.drawing import level_figures
 
     if len(runs) > 1:
         raise InputError(f"--kind {kind} draws one run, and there are {len(runs)}")

@@ -16,8 +16,8 @@ from oel_envs.evaluation.table import printable
 from oel_envs.levels import Level, ParameterLevel, load_named_levels
 from oel_envs.levels.pictures import contact_sheet, save_picture
 from oel_envs.reports.captions import caption, logged_levels
+from oel_envs.reports.drawing.films import spread, write_film
 from oel_envs.reports.files import FIGURE_SUFFIXES, check_output
-from oel_envs.reports.films import spread, write_film
 from oel_envs.reports.records import RunRecord
 
 SHOWN_LEVELS = 100
@@ -93,8 +93,8 @@ def watch(args: Namespace) -> None:
 def _plot_parameters(run_dir: Path, count: int | None, out: Path) -> None:
     check_output(out, *FIGURE_SUFFIXES)
     require_extra("train")
-    from oel_envs.reports.level_figures import levels_figure
-    from oel_envs.reports.style import save_figure
+    from oel_envs.reports.drawing.level_figures import levels_figure
+    from oel_envs.reports.drawing.style import save_figure
 
     figure = levels_figure(run_dir, count)
     assert figure is not None

@@ -15,12 +15,13 @@ from oel_envs.errors import InputError
 from oel_envs.evaluation.scores import MAX_LEVEL_ROWS
 from oel_envs.evaluation.table import Table
 from oel_envs.levels import Level
-from oel_envs.reports import curves, level_figures, score_figures, tables, tree
+from oel_envs.reports import tables, tree
 from oel_envs.reports.comparison import Comparison
+from oel_envs.reports.drawing import curves, level_figures, score_figures
+from oel_envs.reports.drawing.style import figure_bytes
 from oel_envs.reports.family import Family, Pair, read_family
 from oel_envs.reports.files import write_file
 from oel_envs.reports.records import Group, RunRecord
-from oel_envs.reports.style import figure_bytes
 
 MAX_METHODS_WITH_LEVELS, MAX_PAIRS_LISTED = 6, 200
 _MAX_INDENT = 12

@@ -9,11 +9,11 @@ from PIL import Image
 from studies import copy_run, printed_by
 
 import oel_envs
-from oel_envs.reports.curves import aligned, curves_figure
+from oel_envs.reports.drawing.curves import aligned, curves_figure
+from oel_envs.reports.drawing.level_figures import levels_figure
+from oel_envs.reports.drawing.style import line_style
 from oel_envs.reports.family import read_family
-from oel_envs.reports.level_figures import levels_figure
 from oel_envs.reports.records import RunRecord, find_runs, group_runs
-from oel_envs.reports.style import line_style
 from oel_envs.reports.tree import in_tree_order, tree_figure
 
 POET = ROOT / "tests/released/poet-v1"

@@ -12,8 +12,8 @@ from studies import copy_run, printed_by
 import oel_envs
 from oel_envs.evaluation.task import Task
 from oel_envs.levels.pictures import caption_font, fitted
-from oel_envs.reports import films
-from oel_envs.reports.sketch import sketch
+from oel_envs.reports.drawing import films
+from oel_envs.reports.drawing.sketch import sketch
 
 POET = ROOT / "tests/released/poet-v1"
 

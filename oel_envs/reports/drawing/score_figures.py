@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from oel_envs.evaluation.scores import table_rows
 from oel_envs.reports.comparison import Comparison
-from oel_envs.reports.style import PANEL_WIDTH, line_style, styled, wrapped
+from oel_envs.reports.drawing.style import PANEL_WIDTH, line_style, styled, wrapped
 
 _MEASURE_TITLES = {"solve_rate": "Solve rate", "mean_return": "Return"}
 _ROW_HEIGHT = 0.2  # In inches, for each line of text.

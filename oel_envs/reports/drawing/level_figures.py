@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from oel_envs.levels import ParameterLevel
 from oel_envs.reports.captions import caption, logged_levels
-from oel_envs.reports.style import PANEL_WIDTH, line_style, panels, steps_axis, styled, wrapped
+from oel_envs.reports.drawing.style import PANEL_WIDTH, line_style, panels, steps_axis, styled, wrapped
 from oel_envs.runs.logs import LoggedLevel
 
 MAX_DOTS, PICTURES = 2000, 12
