@@ -10,10 +10,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.box2d.bipedal_walker import BipedalWalkerHeuristics
+from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
 from helpers import assert_same
 
 from oel_envs import DelayedReward, DistanceReward, InputError, WalkerLevel
+from oel_envs.levels import make_env
 from oel_envs.sparse.delayed import HARD_TASKS
+from oel_envs.sparse.simulations import simulations_of
 from oel_envs.sparse.vector import HardVectorEnv
 
 
@@ -143,7 +146,47 @@ def test_tasks_wrappers_and_batches_copy(duplicate):
         assert_same(*((env.reset(seed=0), env.step(np.ones(3))) for env in pair))
 
 
-def test_an_outer_time_limit_warns_that_rewards_go_unpaid():
+@pytest.mark.parametrize("task", HARD_TASKS)
+def test_a_spec_that_went_through_json_still_makes_a_batch_that_delays(task):
+    envs = gym.make_vec(gym.envs.registration.EnvSpec.from_json(gym.spec(f"oel/Hard{task}-v0").to_json()), 2)
+    assert envs.get_attr("every") == (None, None)
+
+
+def test_a_task_whose_arguments_its_spec_does_not_hold_gets_no_batch():
+    spec = gym.envs.registration.EnvSpec("Hidden-v0", lambda: HopperEnv(healthy_reward=5))
+    assert simulations_of(gym.make(spec), 2) is None and simulations_of(gym.make("Hopper-v5"), 2) is not None
+
+
+gym.register("LateTrack-v0", lambda: DelayedReward(Track()), max_episode_steps=3, disable_env_checker=True)
+
+
+def rewards_of(env, steps):
+    env.reset()
+    return [env.step(1)[1] for _ in range(steps)]
+
+
+def test_a_registered_time_limit_outside_the_wrapper_pays():
+    env = gym.make("LateTrack-v0")
+    assert rewards_of(env, 3) == rewards_of(copy.deepcopy(env), 3) == rewards_of(env, 3) == [0, 0, 3]
+
+
+@pytest.mark.parametrize("limit", [2, 5])
+def test_any_outer_time_limit_pays_where_we_make_the_environment(limit):
+    assert rewards_of(make_env("LateTrack-v0", max_episode_steps=limit), limit) == [0] * (limit - 1) + [limit]
+
+
+def test_an_episode_that_outlasts_the_expected_limit_is_refused():
+    with pytest.raises(InputError, match="limit of 3 steps"):
+        rewards_of(gym.make("LateTrack-v0", max_episode_steps=5), 4)
+
+
+def test_an_inner_time_limit_may_be_longer_than_the_registered_one():
+    env = DelayedReward(gym.make("Pendulum-v1", max_episode_steps=202))
+    env.reset(seed=0)
+    assert np.flatnonzero([env.step(np.zeros(1))[1] for _ in range(202)]).tolist() == [201]
+
+
+def test_an_outer_time_limit_that_cannot_be_known_warns_that_rewards_go_unpaid():
     env = gym.wrappers.TimeLimit(DelayedReward(Track()), 2)
     env.reset(), env.step(1), env.step(1)
     with pytest.warns(UserWarning, match="max_episode_steps"):

@@ -1,6 +1,7 @@
 """Many copies of one of Gymnasium's MuJoCo tasks, stepped by `mujoco.batch`."""
 
 import importlib.util
+import inspect
 import math
 from collections.abc import Sequence
 from operator import attrgetter
@@ -9,6 +10,7 @@ from typing import Any, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from oel_envs.errors import InputError
@@ -17,21 +19,20 @@ from oel_envs.mujoco_batch.tasks import TASKS, Task
 Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, np.ndarray]]
 
 
-def has_batch() -> bool:
-    """`mujoco.batch` came with MuJoCo 4.2."""
-    return importlib.util.find_spec("mujoco") is not None and importlib.util.find_spec("mujoco.batch") is not None
-
-
 def task_of(env: gymnasium.Env) -> Task | None:
     """The task, if `Simulations` can stand in for this environment with all its wrappers."""
     while type(env) in (TimeLimit, OrderEnforcing, PassiveEnvChecker):
         env = env.env  # type: ignore[attr-defined]
-    package, _, module = type(env).__module__.rpartition(".")
-    return TASKS.get(module) if package == "gymnasium.envs.mujoco" and has_batch() else None
+    kind = type(env)
+    package, _, module = kind.__module__.rpartition(".")
+    # Only if the entry point is the class itself does the spec hold all arguments. `mujoco.batch` came with MuJoCo 4.2.
+    is_known = env.spec is not None and env.spec.entry_point in (kind, f"{kind.__module__}:{kind.__name__}")
+    has_batch = package == "gymnasium.envs.mujoco" and importlib.util.find_spec("mujoco.batch")
+    return TASKS.get(module) if is_known and has_batch else None
 
 
 class Simulations:
-    """Each gives the same numbers as `env` would. `env` itself serves for settings, resets and pictures.
+    """Each gives the same numbers as `env` would. `env` itself serves for resets and pictures.
 
     Each has its own values of the model's `varied` fields, such as `body_mass` or `opt.gravity`.
     """
@@ -42,11 +43,11 @@ class Simulations:
         task = task_of(env)
         assert task is not None, f"there is no batch for {env}"
         self._task, self._mujoco = task, mujoco
-        self._wrapped, self._env = env, cast(Any, env.unwrapped)
-        self._max_steps = math.inf
-        while isinstance(env, gymnasium.Wrapper):
-            self._max_steps = min(self._max_steps, vars(env).get("_max_episode_steps", math.inf))
-            env = env.env
+        self._spec, self._env = cast(EnvSpec, env.spec), cast(Any, env.unwrapped)
+        self._max_steps = self._spec.max_episode_steps or math.inf
+        defaults = {name: one.default for name, one in inspect.signature(type(self._env)).parameters.items()}
+        made = {"model": self._env.model, "init_qpos": self._env.init_qpos}
+        self._settings = SimpleNamespace(**defaults | self._spec.kwargs | made)
 
         # MuJoCo computes contact forces only on request, and from all that the last step left in a simulation's data.
         self._reads_forces = "cfrc_ext" in task.derived
@@ -60,8 +61,11 @@ class Simulations:
         self._memory = self._varied | {"state": self._batch.state, "steps": self._steps, "places": self._places}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        varied = [list(self._varied)] if self._varied else []
-        return type(self), (self._wrapped, len(self._steps), *varied), self._memory
+        return self._remade, (self._spec, len(self._steps), list(self._varied)), self._memory
+
+    @classmethod
+    def _remade(cls, spec: EnvSpec, count: int, varied: Sequence[str]) -> "Simulations":
+        return cls(gymnasium.make(spec), count, varied)  # A copy of a MuJoCo task would have lost its spec.
 
     def __setstate__(self, memory: dict[str, np.ndarray]) -> None:
         for name, values in memory.items():
@@ -83,7 +87,7 @@ class Simulations:
         mujoco.mj_getState(env.model, env.data, self._batch.state[index], mujoco.mjtState.mjSTATE_INTEGRATION)
         fields = {name: getattr(env.data, name)[None] for name in ("qpos", *self._task.derived)}
         alone = SimpleNamespace(**fields, body_mass=env.model.body_mass[None])
-        self._steps[index], self._places[index] = 0, self._task.place(env, alone)[0]
+        self._steps[index], self._places[index] = 0, self._task.place(self._settings, alone)[0]
 
     def _follow_masses(self, indices: list[int] | None) -> None:
         if "body_mass" in self._varied:
@@ -99,10 +103,10 @@ class Simulations:
         for index in playing.nonzero()[0].tolist() if self._reads_forces else ():
             self._mujoco.mj_rnePostConstraint(env.model, self._batch.get_data(index, env.data))
             data.cfrc_ext[index] = env.data.cfrc_ext
-        places = self._task.place(env, data)
+        places = self._task.place(self._settings, data)
         velocities = (places - self._places) / env.dt
         np.copyto(self._places, places, where=playing[:, None])
-        observations, rewards, terminated, info = self._task.outcome(env, data, actions, velocities)
+        observations, rewards, terminated, info = self._task.outcome(self._settings, data, actions, velocities)
         self._steps += playing
         return observations, rewards, terminated, self._steps >= self._max_steps, info
 

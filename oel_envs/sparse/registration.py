@@ -8,22 +8,19 @@ from gymnasium.envs.registration import EnvSpec, WrapperSpec
 
 from oel_envs.sparse.delayed import HARD_TASKS
 
-_VECTOR_ENTRY_POINT = "oel_envs.sparse.vector:"
-
 
 class _HardSpec(EnvSpec):
     """Gymnasium refuses a vector entry point to a spec with wrappers, and to a caller with wrappers or `vector_kwargs`.
 
-    Yet `DelayedReward` must be in the spec, to lie outside a user's `max_episode_steps`. So the copy that `make_vec`
-    takes is an ordinary spec with no vector entry point, and gains one only if the request turns out to ask for it.
+    Yet `DelayedReward` must be in the spec, to lie outside a user's `max_episode_steps`. So the spec has no vector
+    entry point, and the copy that `make_vec` takes gains one only if the request turns out to ask for it.
     """
 
     def __deepcopy__(self, memo: dict[int, Any]) -> EnvSpec:
         fields = {name: value for name, value in vars(self).items() if name not in ("namespace", "name", "version")}
         spec = EnvSpec(**copy.deepcopy(fields))
-        spec.vector_entry_point = None
         spec.kwargs = request = _Request(spec.kwargs)
-        request.spec, request.entry_point = spec, self.vector_entry_point
+        request.spec = spec
         return spec
 
 
@@ -31,13 +28,13 @@ class _Request(dict[str, Any]):
     """A spec's `kwargs`. `make_vec` pops each of its own arguments from them, with the caller's value as default."""
 
     spec: EnvSpec
-    entry_point: Any
 
     def pop(self, name: str, *default: Any) -> Any:
         value = super().pop(name, *default)
         # A plain call has always given a `SyncVectorEnv`, whose `envs` and `call` programs rely on.
         if name == "vectorization_mode" and getattr(value, "value", value) == "vector_entry_point":
-            self.spec.vector_entry_point, self.spec.additional_wrappers = self.entry_point, ()
+            self.spec.vector_entry_point = f"oel_envs.sparse.vector:{self.spec.name}VectorEnv"
+            self.spec.additional_wrappers = ()
         return value
 
 
@@ -53,6 +50,5 @@ def register_hard_tasks() -> None:
             additional_wrappers=(
                 WrapperSpec("DelayedReward", "oel_envs.sparse.delayed:DelayedReward", {"every": None}),
             ),
-            vector_entry_point=f"{_VECTOR_ENTRY_POINT}Hard{task}VectorEnv",
         )
         gymnasium.registry[spec.id] = spec

@@ -1,5 +1,6 @@
 """MuJoCo's batch for a task that may be wrapped in `DelayedReward`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -10,8 +11,8 @@ from oel_envs.sparse.delayed import DelayedReward
 
 
 class DelayedSimulations(Simulations):
-    def __init__(self, env: gymnasium.Env, count: int) -> None:
-        super().__init__(env, count)
+    def __init__(self, env: gymnasium.Env, count: int, varied: Sequence[str] = ()) -> None:
+        super().__init__(env, count, varied)
         self._owed = self._memory["owed"] = np.zeros(count)
 
     def reset(self, index: int, rng: np.random.Generator) -> tuple[np.ndarray, dict[str, Any]]:
