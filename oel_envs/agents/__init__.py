@@ -9,9 +9,10 @@ from oel_envs.agents.fast.mlp import MLP, MLPActor, MLPConfig  # noqa: E402
 from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network  # noqa: E402
 from oel_envs.agents.policy import Policy  # noqa: E402
 from oel_envs.agents.population import PopulationActor  # noqa: E402
-from oel_envs.agents.ppo import PPO, PPOConfig, annealed  # noqa: E402
+from oel_envs.agents.ppo import PPO, PPOConfig, annealed, plain_path_reason  # noqa: E402
 from oel_envs.agents.rollouts import Collector, Episodes  # noqa: E402
 from oel_envs.agents.shards import merge_shards  # noqa: E402
+from oel_envs.agents.suited import suited_settings  # noqa: E402
 from oel_envs.agents.visit import Visit  # noqa: E402
 
 __all__ = [
@@ -32,4 +33,6 @@ __all__ = [
     "annealed",
     "make_network",
     "merge_shards",
+    "plain_path_reason",
+    "suited_settings",
 ]

@@ -1,6 +1,7 @@
 """Action distributions. They sample with NumPy's generators, so one seed serves a whole rollout on any device."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,16 +9,22 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from oel_envs.agents.fast.sampling import draw_choices
+from oel_envs.agents.fast.stock import stock
 from oel_envs.errors import InputError
 
 
+@stock
 class Categorical(nn.Module):
-    """One independent choice for each part of a `Discrete` or `MultiDiscrete` action."""
+    """One independent choice for each part of an action that is made of whole numbers."""
 
-    def __init__(self, space: spaces.Discrete | spaces.MultiDiscrete) -> None:
+    def __init__(self, space: Any, compiled: bool = True) -> None:
         super().__init__()
-        self._space = space
-        self._sizes = np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist()
+        self._space, self._is_compiled = space, compiled
+        if isinstance(space, spaces.MultiBinary):
+            self.start, sizes = np.int8(0), np.full(space.shape, 2)
+        else:
+            self.start, sizes = space.start, space.n if isinstance(space, spaces.Discrete) else space.nvec
+        self._sizes = np.ravel(sizes).tolist()
         self._first_columns = np.cumsum(self._sizes) - self._sizes
         self.parts, self.size = len(self._sizes), sum(self._sizes)
 
@@ -27,7 +34,8 @@ class Categorical(nn.Module):
         actions, log_probs = np.empty((len(self._sizes), len(logits)), np.int64), np.zeros(len(logits), np.float32)
         for choices, first, size in zip(actions, self._first_columns.tolist(), self._sizes, strict=True):
             part = np.ascontiguousarray(logits[:, first : first + size])
-            draw_choices(part, rng.random(len(logits), np.float32), choices, log_probs)
+            draw = draw_choices if self._is_compiled else _draw_choices
+            draw(part, rng.random(len(logits), np.float32), choices, log_probs)
         return np.ascontiguousarray(actions.T), log_probs
 
     def assess(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,7 +52,7 @@ class Categorical(nn.Module):
         return np.stack([part.argmax(1) for part in np.split(outputs, self._first_columns[1:], 1)], 1)
 
     def for_env(self, actions: np.ndarray) -> np.ndarray:
-        return actions.reshape(len(actions), *(self._space.shape or ())) + self._space.start
+        return (actions.reshape(len(actions), *self._space.shape) + self.start).astype(self._space.dtype, copy=False)
 
     def as_features(self, actions: np.ndarray) -> np.ndarray:
         features = np.zeros((len(actions), self.size), np.float32)
@@ -52,6 +60,7 @@ class Categorical(nn.Module):
         return features
 
 
+@stock
 class Gaussian(nn.Module):
     """A `Box` action with a learned spread. -1 and 1 stand for the bounds, where there are any."""
 
@@ -83,12 +92,19 @@ class Gaussian(nn.Module):
         return actions.clip(-1, 1)
 
 
-def distribution_for(space: spaces.Space) -> Categorical | Gaussian:
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return Categorical(space)
+def distribution_for(space: spaces.Space, compiled: bool = True) -> Categorical | Gaussian:
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return Categorical(space, compiled)
     if isinstance(space, spaces.Box):
         return Gaussian(space)
-    raise InputError(f"a policy's actions must be Discrete, MultiDiscrete or Box, got {space}")
+    raise InputError(f"a policy's actions must be Discrete, MultiDiscrete, MultiBinary or Box, got {space}")
+
+
+def _draw_choices(logits: np.ndarray, draws: np.ndarray, choices: np.ndarray, log_probs: np.ndarray) -> None:
+    """Choose in each row by its uniform draw, and add the choice's log-probability."""
+    log_chances = torch.from_numpy(logits).log_softmax(1).numpy()
+    choices[:] = (np.exp(log_chances).cumsum(1)[:, :-1] <= draws[:, None]).sum(1)
+    log_probs += log_chances[np.arange(len(logits)), choices]
 
 
 def _along_fastest_axis(logits: Tensor) -> tuple[Tensor, int]:

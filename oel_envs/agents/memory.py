@@ -8,10 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from oel_envs.agents.fast.gru import gru_sequence
+from oel_envs.agents.fast.stock import replaced_part, stock
 
 
+@stock
 class GRU(nn.Module):
     """A GRU. Torch's own cannot reset in mid-sequence, and is slower on a CPU."""
+
+    is_fused = True
+    """Whether `gru_sequence` may stand in for the loop over `cell`."""
 
     def __init__(self, input_size: int, size: int) -> None:
         super().__init__()
@@ -26,13 +31,14 @@ class GRU(nn.Module):
 
     def forward(self, inputs: Tensor, state: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
         gates = self.from_input(inputs)
-        if type(self) is GRU:
+        if self.is_fused and not (state.requires_grad or keep.requires_grad or replaced_part(self)):
             outputs = gru_sequence(gates, state, keep, self.recurrent)
             return outputs, outputs[-1]
         steps = [state := self.cell(step, state * kept) for step, kept in zip(gates, keep, strict=True)]
         return torch.stack(steps), state
 
 
+@stock
 class LSTM(nn.Module):
     """The published agents' memory. Its state is the hidden vector followed by the cell."""
 
@@ -50,6 +56,7 @@ class LSTM(nn.Module):
         return torch.stack(outputs), torch.cat([hidden, cell], 1)
 
 
+@stock
 class NoMemory(nn.Module):
     """A plain hidden layer in the same place."""
 

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
@@ -11,7 +11,9 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from oel_envs.agents.distributions import Categorical, Gaussian, distribution_for
+from oel_envs.agents.convolution import channels_first, convolution_for, pictures_of
+from oel_envs.agents.distributions import distribution_for
+from oel_envs.agents.fast.stock import replaced_part, stock
 from oel_envs.agents.features import Features, RawFeatures
 from oel_envs.agents.memory import MEMORIES
 from oel_envs.agents.references import class_named, name_of
@@ -19,7 +21,7 @@ from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels.trails import find_trail
 
 MAX_WIDTH, MAX_REPEAT = 8192, 1024
-STATISTICS_MEMBERS = 32  # Members of a batch that input statistics are taken from.
+_STATISTICS_MEMBERS, _STATISTICS_NUMBERS = 32, 2**22  # The most of a batch that input statistics are taken from.
 VARIANCE_FLOOR = 0.02
 _FARTHEST_OUTLIER, _LARGEST_INPUT = 1000, 1e15  # In spreads; and so that a square stays finite.
 _PROBE_SIZE = 3
@@ -47,6 +49,12 @@ class NetworkConfig:
     """Read the numbers of a grid such as Minigrid's as categories, not as amounts."""
     action_repeat: int = 1
     """Steps of the environment for which each action is held, in training and ever after."""
+    conv_strides: bool = False
+    """Convolve pictures of 32x32 or more, with their channels first or last, by a few layers with strides."""
+    any_grid: bool = True
+    """False in older policies, whose `one_hot` read only grids of three axes with codes from 0 to at most 32."""
+    compiled: bool = field(default=True, compare=False)
+    """False forces plain PyTorch. It is how a run is carried out, so a saved policy does not keep it."""
 
     def __post_init__(self) -> None:
         check_choice("memory", self.memory, MEMORIES)
@@ -57,6 +65,7 @@ class NetworkConfig:
             raise InputError("a trail follows single steps, so it cannot go with repeated actions: add --no-trail")
 
 
+@stock
 class ActorCritic(nn.Module):
     """A policy and its value function. Everything that acting depends on, statistics included, is in `arrays()`."""
 
@@ -73,24 +82,26 @@ class ActorCritic(nn.Module):
         super().__init__()
         self.observation_space, self.action_space, self.config = observation_space, action_space, config
         self.features = (
-            RawFeatures(observation_space) if config.encoder else Features(observation_space, config.one_hot)
+            RawFeatures(observation_space)
+            if config.encoder
+            else Features(observation_space, config.one_hot, config.any_grid)
         )
-        self.distribution = distribution_for(action_space)
+        self.distribution = distribution_for(action_space, config.compiled)
         self.trail_type = find_trail(observation_space, action_space) if config.trail else None
         if config.trail and self.trail_type is None:
             raise InputError("a trail needs an environment that lends one, as oel/Maze-v0 does")
         self.trail_columns = slice(self.features.size, self.features.size + getattr(self.trail_type, "size", 0))
         self.input_size = self.trail_columns.stop + config.sees_last_action * self.distribution.size
 
-        self._images = self.features.images if config.conv_filters else []
-        self.convolutions = nn.ModuleList(nn.Conv2d(shape[2], config.conv_filters, 3) for _, shape in self._images)
         # Of the first inputs, which are codes, and of the one-hot columns that they stand for.
         self._codes, self._hot_size = len(self.features.first_columns) - 1, int(self.features.first_columns[-1])
         width = expanded_size = self.input_size - self._codes + self._hot_size
-        for _, (rows, columns, channels) in self._images:
-            if min(rows, columns) < 3:
-                raise InputError(f"a convolution needs an image of at least 3x3, got {rows}x{columns}")
-            width += (rows - 2) * (columns - 2) * config.conv_filters - rows * columns * channels
+        self._images = pictures_of(self.features, config.conv_strides) if config.conv_filters else []
+        self.convolutions = nn.ModuleList()
+        for part, axis in self._images:
+            layers, size = convolution_for(part.space.shape, axis, config.conv_filters, config.conv_strides)
+            self.convolutions.append(layers)
+            width += size - part.space.low.size
         self.encoder: nn.Module | None = None
         if config.encoder:
             self.encoder = class_named(config.encoder, nn.Module, "the encoder")(observation_space)
@@ -98,6 +109,7 @@ class ActorCritic(nn.Module):
         elif config.encoder_size:
             self.encoder, width = nn.Linear(width, config.encoder_size), config.encoder_size
         self.memory = MEMORIES[config.memory](width, config.memory_size)
+        self.memory.is_fused = config.compiled
         self.heads = nn.Linear(config.memory_size, 2 * config.head_size)
         self.policy_head = nn.Linear(config.head_size, self.distribution.size)
         self.value_head = nn.Linear(config.head_size, 1)
@@ -110,6 +122,7 @@ class ActorCritic(nn.Module):
         self.register_buffer("input_variance", torch.ones(expanded_size))
         self.register_buffer("input_count", torch.zeros(1, dtype=torch.int64))
         self.register_buffer("value_scale", torch.ones(1))
+        self._made_as = self._layout()
         if seed is not None:
             self._initialise(torch.Generator().manual_seed(seed))
 
@@ -120,7 +133,16 @@ class ActorCritic(nn.Module):
     @property
     def is_stock(self) -> bool:
         """Whether every part is the library's own, unchanged. Only then may a fast path stand in for `forward`."""
-        return not self.config.encoder and all(type(part) in _STOCK and _is_unpatched(part) for part in self.modules())
+        return self.replacement() is None
+
+    def replacement(self) -> str | None:
+        """The first part that is not stock, in a few words."""
+        if self.config.encoder:
+            return f"the encoder is {self.config.encoder}"
+        return replaced_part(self) or (None if self._layout() == self._made_as else "a layer is replaced")
+
+    def _layout(self) -> list[tuple[str, tuple[int, ...]]]:
+        return [(name, tuple(weight.shape)) for name, weight in self.named_parameters()]
 
     def forward(self, inputs: Tensor, state: Tensor, keep: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Map `inputs` (time, batch, input_size) to the distribution's parameters, the values and the last state.
@@ -144,7 +166,7 @@ class ActorCritic(nn.Module):
             return inputs
         if self._images:
             return self.encoder(inputs).relu()
-        if type(self.encoder) is nn.Linear and self.encoder.bias is not None and _is_unpatched(self.encoder):
+        if type(self.encoder) is nn.Linear and self.encoder.bias is not None and not replaced_part(self.encoder):
             return nn.functional.linear(inputs, *self.folded_encoder()).relu_()
         mean, scale = self._of_bounded_inputs()
         return self.encoder((inputs - mean) * scale).relu()
@@ -188,7 +210,8 @@ class ActorCritic(nn.Module):
         """Follow the scale of the inputs (time, batch, input_size), and of returns larger than 1."""
         # One observation from a simulator that blew up must not flatten all the others for ever.
         reach = _FARTHEST_OUTLIER * (self.input_variance.sqrt() + 1) if self.input_count else _LARGEST_INPUT
-        sample = self._expand(inputs[:, :STATISTICS_MEMBERS].flatten(0, 1))
+        members = np.clip(_STATISTICS_NUMBERS // (len(inputs) * len(self.input_mean)), 1, _STATISTICS_MEMBERS)
+        sample = self._expand(inputs[:, :members].flatten(0, 1))
         sample = sample.clamp(self.input_mean - reach, self.input_mean + reach)
         mean = sample.mean(0)
         variance = (sample - mean).square_().mean(0)
@@ -231,11 +254,12 @@ class ActorCritic(nn.Module):
         return found.shape[1]
 
     def _convolve(self, inputs: Tensor) -> Tensor:
-        pieces, done = [], 0
-        for convolution, (columns, shape) in zip(self.convolutions, self._images, strict=True):
-            image = inputs[:, columns].unflatten(1, shape).permute(0, 3, 1, 2)
-            pieces += [inputs[:, done : columns.start], convolution(image).relu().flatten(1)]
-            done = columns.stop
+        pieces, done, shift = [], 0, self._hot_size - self._codes
+        for convolution, (part, axis) in zip(self.convolutions, self._images, strict=True):
+            start, stop = part.columns.start + shift, part.columns.stop + shift
+            image = channels_first(inputs[:, start:stop], part.space.shape, axis)
+            pieces += [inputs[:, done:start], convolution(image).relu().flatten(1)]
+            done = stop
         return torch.cat([*pieces, inputs[:, done:]], 1)
 
     @torch.no_grad()
@@ -248,12 +272,6 @@ class ActorCritic(nn.Module):
                 nn.init.orthogonal_(parameter, gains.get(name, 2**0.5), generator)
             elif "bias" in name:
                 parameter.zero_()
-
-
-_STOCK: dict[type, dict[str, Any]] = {
-    part: {name: getattr(part, name) for name in ("forward", "encode", "cell") if hasattr(part, name)}
-    for part in (ActorCritic, Categorical, Gaussian, nn.ModuleList, nn.Conv2d, nn.Linear, *MEMORIES.values())
-}
 
 
 def make_network(
@@ -302,12 +320,6 @@ def _described(found: Any) -> str:
     if isinstance(found, tuple | list):
         return f"[{', '.join(map(_described, found))}]"
     return f"shape {tuple(found.shape)}" if isinstance(found, Tensor) else f"a {type(found).__name__}"
-
-
-def _is_unpatched(part: nn.Module) -> bool:
-    """Of a stock class: neither it nor this instance has been given another method, or a hook."""
-    is_same = all(getattr(getattr(part, name), "__func__", None) is own for name, own in _STOCK[type(part)].items())
-    return is_same and not (part._forward_hooks or part._forward_pre_hooks)
 
 
 def _rebuild(content: bytes) -> ActorCritic:

@@ -21,8 +21,8 @@ _LARGEST_COMPILED_SIDE = 128  # Beyond it, torch's BLAS is the faster.
 class Optimiser:
     """Holds plain arrays and no reference to the weights, so it pickles and saves as it is."""
 
-    def __init__(self, kind: str, size: int, max_norm: float, weight_decay: float) -> None:
-        self.kind, self.max_norm, self.weight_decay = kind, max_norm, weight_decay
+    def __init__(self, kind: str, size: int, max_norm: float, weight_decay: float, compiled: bool = True) -> None:
+        self.kind, self.max_norm, self.weight_decay, self.compiled = kind, max_norm, weight_decay, compiled
         self.moments = np.zeros((2, size), np.float32)
         self.steps = 0
 
@@ -50,20 +50,22 @@ class Optimiser:
                 if self.kind == "muon" and parameter.ndim == 2 and min(parameter.shape) >= _THINNEST_MUON_MATRIX:
                     # Scaled to the usual size of Adam's steps, so that one learning rate serves both.
                     size = 0.2 * math.sqrt(max(parameter.shape))
-                    parameter.sub_(orthogonalised(direction.view_as(parameter)), alpha=learning_rate * size)
+                    parameter.sub_(
+                        orthogonalised(direction.view_as(parameter), self.compiled), alpha=learning_rate * size
+                    )
                 else:
                     parameter += step.view_as(parameter)
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
+def orthogonalised(matrix: Tensor, compiled: bool = True) -> Tensor:
     """Bring the singular values near 1 by Muon's Newton-Schulz iteration.
 
     `torch.optim.Muon` does this in bfloat16, for which many laptop CPUs have no instructions.
     """
-    if matrix.is_cpu and matrix.dtype == torch.float32 and min(matrix.shape) <= _LARGEST_COMPILED_SIDE:
+    if compiled and matrix.is_cpu and matrix.dtype == torch.float32 and min(matrix.shape) <= _LARGEST_COMPILED_SIDE:
         return torch.from_numpy(newton_schulz(matrix.detach().contiguous().numpy(), _NEWTON_STEPS, _COEFFICIENTS))
     if len(matrix) > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
+        return orthogonalised(matrix.T, False).T
     matrix, (first, third, fifth) = matrix / (matrix.norm() + 1e-12), _COEFFICIENTS
     for _ in range(_NEWTON_STEPS):
         gram = matrix @ matrix.T

@@ -57,7 +57,7 @@ def save_policies(run_dir: Path, networks: Mapping[str, Network]) -> None:
     agents = {
         name: {
             "kind": next((kind for cls, kind in _KINDS.items() if isinstance(network, cls)), "actor-critic"),
-            "config": dataclasses.asdict(network.config),
+            "config": {key: value for key, value in dataclasses.asdict(network.config).items() if key != "compiled"},
             "observation_space": space_to_data(network.observation_space),
             "action_space": space_to_data(network.action_space),
             "weights": network.arrays(),
@@ -82,7 +82,9 @@ def load_policy(run_dir: str | PathLike[str], agent: str | None = None, *, seed:
     spaces = space_from_data(saved["observation_space"]), space_from_data(saved["action_space"])
     network: Network
     if saved["kind"] == "actor-critic":
-        network = make_network(*spaces, NetworkConfig(**saved["config"]), None, saved.get("class"))
+        network = make_network(
+            *spaces, NetworkConfig(**{"any_grid": False} | saved["config"]), None, saved.get("class")
+        )
     elif saved["kind"] == "mlp":
         network = MLP(*spaces, MLPConfig(**saved["config"]))
     elif saved["kind"] == "module":

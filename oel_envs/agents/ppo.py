@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from oel_envs.agents.acting import Rollout
-from oel_envs.agents.fast.network import Forward, compiled_forward, is_served
+from oel_envs.agents.fast.network import Forward, compiled_forward, unserved_reason
 from oel_envs.agents.fast.objective import Objective, compiled_loss, has_compiled_loss
+from oel_envs.agents.fast.stock import replaced_part, stock
 from oel_envs.agents.network import ActorCritic, torch_seeded
 from oel_envs.agents.optimiser import OPTIMISERS, Optimiser
 from oel_envs.errors import InputError, check_choice, check_float, check_int
@@ -68,13 +69,16 @@ def advantages(rollout: Rollout, discount: float, gae_lambda: float, reward_floo
     return estimates
 
 
+@stock
 class PPO:
     """A network and its optimiser. It pickles small and fast, so it can travel to a worker and back."""
 
     def __init__(self, network: ActorCritic, config: PPOConfig) -> None:
         self.network, self.config = network, config
         size = sum(parameter.numel() for parameter in network.parameters() if parameter.requires_grad)
-        self._optimiser = Optimiser(config.optimiser, size, config.max_gradient_norm, config.weight_decay)
+        self._optimiser = Optimiser(
+            config.optimiser, size, config.max_gradient_norm, config.weight_decay, network.config.compiled
+        )
 
     @property
     def updates(self) -> int:
@@ -89,12 +93,13 @@ class PPO:
 
     def update(self, rollout: Rollout, rng: np.random.Generator, rate_factor: float = 1.0) -> dict[str, float]:
         """Learn from a rollout at `rate_factor` times the learning rate. Return mean losses and diagnostics."""
-        with torch_seeded(0 if self.network.is_stock else int(rng.spawn(1)[0].integers(2**63))):
-            self.network.train()
+        network, is_own = self.network, replaced_part(self) is not None
+        with torch_seeded(0 if network.is_stock and not is_own else int(rng.spawn(1)[0].integers(2**63))):
+            network.train().memory.is_fused = network.config.compiled and not is_own
             try:
                 return self._update(rollout, rng, rate_factor)
             finally:
-                self.network.eval()
+                network.eval().memory.is_fused = network.config.compiled
 
     def _update(self, rollout: Rollout, rng: np.random.Generator, rate_factor: float) -> dict[str, float]:
         config, network = self.config, self.network
@@ -113,10 +118,8 @@ class PPO:
         first_rows = (np.arange(0, steps, length)[:, None] * count + np.arange(count)).ravel()
 
         parameters, reports = [parameter for parameter in network.parameters() if parameter.requires_grad], []
-        is_fast, is_stock_loss = is_served(network), getattr(self.loss, "__func__", None) is _STOCK_LOSS
-        loss_of = (
-            self._fast_loss if is_fast and is_stock_loss and has_compiled_loss(network.distribution) else self.loss
-        )
+        is_fast = plain_path_reason(self) is None
+        loss_of = self._fast_loss if is_fast and has_compiled_loss(network.distribution) else self.loss
         for _ in range(config.epochs):
             for chosen in np.array_split(rng.permutation(len(states)), min(config.minibatches, len(states))):
                 rows = torch.from_numpy((first_rows[chosen] + count * np.arange(length)[:, None]).ravel())
@@ -169,4 +172,6 @@ class PPO:
         return compiled_loss(objective, network.distribution, outputs, values, actions, numbers)
 
 
-_STOCK_LOSS = PPO.loss
+def plain_path_reason(student: PPO) -> str | None:
+    """Why this student learns in plain PyTorch, in a few words; None if its compiled twin serves."""
+    return replaced_part(student) or unserved_reason(student.network)

@@ -5,10 +5,14 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from oel_envs.agents import PPO, Actor, ActorCritic, NetworkConfig, PPOConfig, Rollout
-from oel_envs.agents.fast.network import compiled_forward, is_served
+from oel_envs.agents.fast.network import compiled_forward, unserved_reason
 
 GRID = spaces.Box(0, np.tile([10, 5, 2], (3, 3, 1)), dtype=np.uint8)
 MIXED = spaces.Dict(direction=spaces.Discrete(4), image=GRID, place=spaces.Box(-50, 50, (2,)))
+
+
+def is_served(network):
+    return unserved_reason(network) is None
 
 
 def stepped(network, steps, count):

@@ -16,16 +16,22 @@ from oel_envs.agents.network import ActorCritic
 Forward = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
 
-def is_served(network: ActorCritic) -> bool:
-    """Dense layers and at most a GRU, on the CPU, in widths that fill the vector registers."""
+def unserved_reason(network: ActorCritic) -> str | None:
+    """Why `compiled_forward` cannot stand in for this network, or None if it can."""
     config = network.config
     widths = config.encoder_size, config.memory_size, 2 * config.head_size
-    fits = config.memory != "lstm" and not len(network.convolutions) and all(w and w % LANES == 0 for w in widths)
-    return fits and network.value_scale.is_cpu and network.is_stock
+    reasons = {
+        "compiling is turned off": not config.compiled,
+        f"the network is on {network.device}": network.device.type != "cpu",
+        "an LSTM has no compiled twin": config.memory == "lstm",
+        "a convolution has no compiled twin": len(network.convolutions),
+        "a width does not fill the vector registers": not all(w and w % LANES == 0 for w in widths),
+    }
+    return network.replacement() or next((reason for reason, holds in reasons.items() if holds), None)
 
 
 def fastest_forward(network: ActorCritic) -> Forward:
-    return compiled_forward(network) if is_served(network) else network
+    return network if unserved_reason(network) else compiled_forward(network)
 
 
 def compiled_forward(network: ActorCritic) -> Forward:
