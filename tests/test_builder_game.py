@@ -92,6 +92,11 @@ def test_waiting_agents_see_zeros_and_info_tells_how_each_episode_ended():
     assert all(steps[-1][2].values())
 
 
+def test_info_is_a_plain_dict_that_lists_all_its_entries():
+    info = play_in_parallel()[0][-1][4]["antagonist"]
+    assert type(info) is dict and {"level_id", "final_obs", "episode_return", "active"} <= set(info.keys())
+
+
 def test_a_students_last_time_out_sets_only_truncated_and_shows_its_last_observation():
     game = paired_v0.parallel_env(episodes=1, **SMALL)
     game.reset(seed=0)

@@ -11,7 +11,6 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from oel_envs.errors import InputError, check_choice, check_float, check_int
-from oel_envs.game.info import Info
 from oel_envs.game.state import StateLayout, progress
 from oel_envs.game.views import FlatView, View
 from oel_envs.levels import Level, LevelEnv, make_level_env
@@ -21,6 +20,13 @@ from oel_envs.levels.rendering import FrameSize, fit_frame
 AGENTS = BUILDER, PROTAGONIST, ANTAGONIST = "builder", "protagonist", "antagonist"
 STUDENTS = PROTAGONIST, ANTAGONIST
 MAX_EPISODES = 1_000_000
+_NO_ENDING = {
+    "episode_over": False,
+    "terminated": False,
+    "truncated": False,
+    "is_success": False,
+    "episode_return": 0.0,
+}
 
 Regret = Callable[[Sequence[float], Sequence[float]], float]  # Of the protagonist's and the antagonist's returns.
 REGRETS: dict[str, Regret] = {
@@ -124,7 +130,7 @@ class Game:
         return self.state_layout.state(self._latest, students)
 
     def infos(self) -> dict[str, dict[str, Any]]:
-        return {agent: Info({"active": agent in self._active, **self._infos[agent]}) for agent in AGENTS}
+        return {agent: _NO_ENDING | self._infos[agent] | {"active": agent in self._active} for agent in AGENTS}
 
     def endings(self) -> tuple[dict[str, bool], dict[str, bool]]:
         """`terminated` and `truncated`. At the end, a student whose last episode timed out is only truncated."""
