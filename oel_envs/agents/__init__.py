@@ -6,7 +6,7 @@ require_extra("train")
 
 from oel_envs.agents.acting import Actor, Rollout  # noqa: E402
 from oel_envs.agents.fast.mlp import MLP, MLPActor, MLPConfig  # noqa: E402
-from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network  # noqa: E402
+from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network, torch_seeded  # noqa: E402
 from oel_envs.agents.policy import Policy  # noqa: E402
 from oel_envs.agents.population import PopulationActor  # noqa: E402
 from oel_envs.agents.ppo import PPO, PPOConfig, annealed, plain_path_reason  # noqa: E402
@@ -35,4 +35,5 @@ __all__ = [
     "merge_shards",
     "plain_path_reason",
     "suited_settings",
+    "torch_seeded",
 ]

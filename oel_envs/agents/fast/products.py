@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -13,6 +13,8 @@ from oel_envs.compiled import inline, kernel
 
 LANES = 16
 """Columns in a tile. The compiler splits them over whatever vector registers the processor has."""
+# The rows and vectors of the largest tile of sums that the registers hold. Every tile gives the same bits.
+_TALL, _WIDE = (8, 2) if binding.get_host_cpu_features().get("avx512f") else (6, 1)
 _FLOAT, _BYTES = ir.FloatType(), 4
 _address: Any = np.intp  # Signed, like the strides that are added to it.
 _VECTOR = ir.VectorType(_FLOAT, LANES)
@@ -23,29 +25,45 @@ def _pointer(builder: Any, kind: Any, address: Any, stride: Any, index: Any) -> 
     return builder.inttoptr(builder.add(address, builder.mul(stride, index)), kind.as_pointer())
 
 
-def _tile_of(rows: int) -> Any:
-    """`out = start + left @ right` for `rows` x `LANES` entries, kept in registers. It takes addresses."""
+def _band_of(rows: int) -> Any:
+    """`out = start + left @ right` for `rows` rows, a tile of sums at a time, kept in registers. It takes addresses."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, left_row, left_column, right, right_row, start, start_row, out, out_row, depth = (
-            builder.extract_value(arguments[0], number) for number in range(10)
+        left, left_row, left_column, right, right_row, start, start_row, out, out_row, depth, width = (
+            builder.extract_value(arguments[0], number) for number in range(11)
         )
-        pointer = partial(_pointer, builder)
-        firsts = (builder.load(pointer(_VECTOR, start, start_row, row), align=_BYTES) for row in range(rows))
-        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
-        with cgutils.for_range(builder, depth) as loop:
-            weights = builder.load(pointer(_VECTOR, right, right_row, loop.index), align=_BYTES)
-            column = builder.add(left, builder.mul(left_column, loop.index))
-            for row, total in enumerate(sums):
-                signal = builder.load(pointer(_FLOAT, column, left_row, row))
-                spread = builder.insert_element(_VECTOR(None), signal, ir.IntType(32)(0))
-                spread = builder.shuffle_vector(spread, spread, ir.VectorType(ir.IntType(32), LANES)(None))
-                product = builder.fmul(spread, weights, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        for row, total in enumerate(sums):
-            builder.store(builder.load(total), pointer(_VECTOR, out, out_row, row), align=_BYTES)
+        pointer, index, step = partial(_pointer, builder), width.type, LANES * _BYTES
 
-    return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 10)), generate))
+        def tile(across: Any, vectors: int) -> None:
+            offsets = [builder.add(across, index(vector * step)) for vector in range(vectors)]
+
+            def places(matrix: Any, stride: Any, row: Any) -> list[Any]:
+                return [pointer(_VECTOR, builder.add(matrix, offset), stride, row) for offset in offsets]
+
+            sums = [
+                [cgutils.alloca_once_value(builder, builder.load(first, align=_BYTES)) for first in firsts]
+                for firsts in (places(start, start_row, row) for row in range(rows))
+            ]
+            with cgutils.for_range(builder, depth) as loop:
+                weights = [builder.load(place, align=_BYTES) for place in places(right, right_row, loop.index)]
+                column = builder.add(left, builder.mul(left_column, loop.index))
+                for row, totals in enumerate(sums):
+                    signal = builder.load(pointer(_FLOAT, column, left_row, row))
+                    spread = builder.insert_element(_VECTOR(None), signal, ir.IntType(32)(0))
+                    spread = builder.shuffle_vector(spread, spread, ir.VectorType(ir.IntType(32), LANES)(None))
+                    for weight, total in zip(weights, totals, strict=True):
+                        term = builder.fmul(spread, weight, flags=["contract"])
+                        builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
+            for row, totals in enumerate(sums):
+                for total, place in zip(totals, places(out, out_row, row), strict=True):
+                    builder.store(builder.load(total), place, align=_BYTES)
+
+        whole = builder.sub(width, builder.urem(width, index(_WIDE * step)))
+        for first, end, vectors in ((index(0), whole, _WIDE), (whole, width, 1)):
+            with cgutils.for_range_slice(builder, first, end, index(vectors * step)) as (across, _):
+                tile(across, vectors)
+
+    return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 11)), generate))
 
 
 def _row_sums_of(vectors: int, is_backward: bool) -> Any:
@@ -70,7 +88,7 @@ def _row_sums_of(vectors: int, is_backward: bool) -> Any:
     return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 5)), generate))
 
 
-_four_rows, _one_row = _tile_of(4), _tile_of(1)
+_tall_band, _short_band, _one_row = _band_of(_TALL), _band_of(4), _band_of(1)
 _gather_four, _gather_one = _row_sums_of(4, False), _row_sums_of(1, False)
 _scatter_four, _scatter_one = _row_sums_of(4, True), _row_sums_of(1, True)
 
@@ -96,41 +114,47 @@ def multiply(left: np.ndarray, right: np.ndarray, start: np.ndarray, out: np.nda
 
     `left` may have any strides. The others need contiguous rows of a multiple of `LANES` entries. Nothing is checked.
     """
-    of_left = _address(left.ctypes.data), left.strides[0], left.strides[1]
-    of_right, of_out = (_address(right.ctypes.data), right.strides[0]), (_address(out.ctypes.data), out.strides[0])
-    _multiply(
-        *of_left,
-        *of_right,
-        _address(start.ctypes.data),
-        start.strides[0] * (len(start) > 1),
-        *of_out,
-        len(right),
-        out.shape,
-    )
+    of_right = _address(right.ctypes.data), right.strides[0]
+    start_row, out_row, row = start.strides[0] * (len(start) > 1), out.strides[0], 0
+    while row < len(out):
+        of_left = _address(left.ctypes.data) + row * left.strides[0], left.strides[0], left.strides[1]
+        of_start = _address(start.ctypes.data) + row * start_row, start_row
+        of_out = _address(out.ctypes.data) + row * out_row, out_row, len(right), out.shape[1] * _BYTES
+        row += _band(len(out) - row, of_left + of_right + of_start + of_out)
 
 
 @kernel
-def _multiply(
-    left: int,
-    left_row: int,
-    left_column: int,
-    right: int,
-    right_row: int,
-    start: int,
-    start_row: int,
-    out: int,
-    out_row: int,
-    depth: int,
-    shape: tuple[int, ...],
-) -> None:
-    row = 0
-    while row < shape[0]:
-        is_whole = row + 4 <= shape[0]
-        for across in range(0, shape[1] * _BYTES, LANES * _BYTES):
-            factors = left + row * left_row, left_row, left_column, right + across, right_row
-            sums = start + row * start_row + across, start_row, out + row * out_row + across, out_row, depth
-            if is_whole:
-                _four_rows(factors + sums)
-            else:
-                _one_row(factors + sums)
-        row += 4 if is_whole else 1
+def _band(rows_left: int, numbers: tuple[int, ...]) -> int:
+    """Multiply the tallest band that fits, and give its height. It is compiled once, whatever the arrays' types."""
+    if rows_left >= _TALL:
+        _tall_band(numbers)
+        return _TALL
+    if rows_left >= 4:
+        _short_band(numbers)
+        return 4
+    _one_row(numbers)
+    return 1
+
+
+@kernel
+def product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    """`out[:] = left @ right` in float32, for any widths. The factors may have any strides; `out` is contiguous."""
+    if left.shape[1] != len(right) or out.shape != (len(left), right.shape[1]):
+        raise ValueError("the shapes of a matrix product do not fit")
+    columns, width = right.shape[1], right.shape[1] + -right.shape[1] % LANES
+    zeros = np.zeros((1, width), np.float32)
+    if width == columns and right.strides[1] == _BYTES:
+        multiply(left, right, zeros, out)
+        return
+    packed = np.zeros((len(right), width), np.float32)
+    _copy(right, packed, columns)
+    padded = out if width == columns else np.empty((len(out), width), np.float32)
+    multiply(left, packed, zeros, padded)
+    _copy(padded, out, 0 if width == columns else columns)
+
+
+@inline
+def _copy(source: np.ndarray, target: np.ndarray, columns: int) -> None:
+    for row in range(np.uint64(len(source))):  # Unsigned indices need no check for a sign.
+        for column in range(np.uint64(columns)):
+            target[row, column] = source[row, column]
