@@ -11,11 +11,11 @@ from oel_envs.errors import InputError
 MAX_FILE_BYTES = 256 * 2**20
 
 
-def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES, errors: str = "strict") -> str:
     """UTF-8 or UTF-16, with or without a byte-order mark, and with any line ends."""
     if path.stat().st_size > max_bytes:
         raise InputError(f"the file is larger than the limit of {max_bytes // 2**20} MiB")
-    with _open_text(path) as file:
+    with _open_text(path, errors) as file:
         return file.read()
 
 
@@ -39,12 +39,12 @@ def decode_json(text: str, first_line: int = 1) -> Any:
 
 
 @contextmanager
-def _open_text(path: Path) -> Iterator[TextIO]:
+def _open_text(path: Path, errors: str = "strict") -> Iterator[TextIO]:
     with path.open("rb") as raw:
         # JSON's rule for telling UTF-8 from the UTF-16 of Windows editors holds for any text that starts in ASCII.
         encoding = json.detect_encoding(raw.read(4))
     try:
-        with path.open(encoding=encoding) as file:
+        with path.open(encoding=encoding, errors=errors) as file:
             yield file
     except UnicodeError as error:
         raise InputError(f"the file is not text in UTF-8 or UTF-16 ({error})") from None

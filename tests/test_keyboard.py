@@ -39,4 +39,4 @@ def test_keys_play_a_griddly_game_with_two_kinds_of_action(tmp_path, capsys):
 
 
 def test_a_walker_cannot_be_played(capsys):
-    assert "only grid levels" in refusal(capsys, "play", "--env-id", "oel/Walker-v0")
+    assert "has no keys" in refusal(capsys, "play", "--env-id", "oel/Walker-v0")

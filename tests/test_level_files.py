@@ -7,7 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from slider import SliderLevel
 
-from oel_envs import GriddlyLevel, LevelError, WalkerLevel, level_from_dict, load_levels, save_levels
+from oel_envs import (
+    GriddlyLevel,
+    LevelError,
+    MazeLevel,
+    MinigridLevel,
+    WalkerLevel,
+    level_from_dict,
+    load_levels,
+    save_levels,
+)
 from oel_envs.text_file import MAX_FILE_BYTES
 
 NAMES = ["levels.txt", "levels.json", "levels.jsonl"]
@@ -51,7 +60,7 @@ def test_a_folder_is_read_in_name_order_and_other_files_are_passed_over(tmp_path
         ("a.json", b"[]", "empty"),
         ("a.txt", b"#####\n#>.G#\n###", "row 3 .*cut off"),
         ("a.txt", b"####\n#>G#\n####\n\n####\n#>?#\n####", "from line 5: row 2, column 3"),
-        ("a.txt", b"##\xff\xfe##", "not text"),
+        ("a.txt", b"##\xff\xfe##", "row 1, column 3: unknown character"),
         ("a.json", b'{"kind": "maze",\n"ro', "line 2, column 1: .*cut off"),
         ("a.json", b"[" * 100_000, "invalid"),
         ("a.json", b"[3]", "level 1: a level must be a JSON object"),
@@ -131,3 +140,26 @@ def test_a_refused_save_keeps_the_old_file(tmp_path, levels):
     with pytest.raises(LevelError, match="already holds"):
         save_levels(tmp_path, [CORRIDOR])
     assert load_levels(tmp_path) == [BLOCKED]
+
+
+@pytest.mark.parametrize("start", ["", "; one\n", "// 1\n\n", "# A key, and its door\n", "#level 3\n", "# TODO\n\n"])
+@pytest.mark.parametrize(
+    ("level_type", "text"),
+    [
+        (MazeLevel, "####\n#>G#\n####\n"),
+        (MinigridLevel, "# # # #\n# > G #\n# # # #\n"),
+        (MinigridLevel, "carrying: Ky\n# # # #\n# > Ly G\n# # # #\n"),
+        (MinigridLevel, "pickup: toggles\n####\n#>G#\n####\n"),
+        (MinigridLevel, "######\n#>KyLyG#\n######\n"),
+        (GriddlyLevel, "wwww\nwAxw\nwwww\n"),
+    ],
+)
+def test_the_kind_of_a_text_is_told_whatever_it_starts_with(tmp_path, start, level_type, text):
+    (tmp_path / "a.txt").write_text(f"{start}{text}\n{start}{text}")
+    assert load_levels(tmp_path / "a.txt") == [level_type.from_text(text)] * 2
+
+
+@pytest.mark.parametrize("row", ["# . Key #", "# Key . .", "#.key", "#key#"])
+def test_a_mistyped_row_is_not_taken_for_a_comment(row):
+    with pytest.raises(LevelError, match="row 3"):
+        MinigridLevel.from_text(f"# # # #\n# > G #\n{row}\n# # # #")

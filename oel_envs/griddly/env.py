@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from oel_envs.errors import check_choice
 from oel_envs.griddly.board import Board, is_win
-from oel_envs.griddly.level import GriddlyLevel
+from oel_envs.griddly.level import GriddlyLevel, draw_cells
 from oel_envs.griddly.space import GriddlySpace
 from oel_envs.levels import LevelEnv
 from oel_envs.levels.settings import Fixed
@@ -117,11 +117,8 @@ class GriddlyEnv(LevelEnv[GriddlyLevel]):
 
     @staticmethod
     def render_board(board: Board, mode: str | None) -> Any:
-        from oel_envs.griddly.drawing import draw_cells
-
-        return (
-            GriddlyLevel.from_cells(board.characters()).to_text() if mode == "ansi" else draw_cells(board.characters())
-        )
+        cells = board.characters()
+        return GriddlyLevel.from_cells(cells).to_text() if mode == "ansi" else draw_cells(cells)
 
     def __getstate__(self) -> dict[str, Any]:
         """The engine's games cannot be copied, so a copy keeps its settings and its pin but must be reset."""

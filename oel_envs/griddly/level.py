@@ -8,6 +8,7 @@ import numpy as np
 
 from oel_envs.errors import LevelError
 from oel_envs.griddly.notation import objects_of, split_cells, write_cell
+from oel_envs.grids.letters import draw_letters
 from oel_envs.grids.level import GridLevel
 from oel_envs.levels.level import whole_field
 
@@ -31,11 +32,8 @@ class GriddlyLevel(GridLevel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if max(self.width, self.height) > MAX_SIDE:
-            raise LevelError(f"the level is {self.width}x{self.height}, beyond the limit of {MAX_SIDE} cells a side")
+        self.check_rectangle(MAX_SIDE)
         for y, row in enumerate(self.rows, 1):
-            if len(row) != self.width:
-                raise LevelError(f"row {y} has {len(row)} cells, but row 1 has {self.width}: the level is ragged")
             if not (row.isascii() and row.isprintable()) or " " in row:
                 x = next(x for x, cell in enumerate(row) if not "!" <= cell <= "~")
                 raise LevelError(f"row {y}, column {x + 1}: unknown character {row[x]!r}")
@@ -101,8 +99,6 @@ class GriddlyLevel(GridLevel):
 
     def draw(self) -> np.ndarray:
         """A stack shows its first object, unless `A` is in it."""
-        from oel_envs.griddly.drawing import draw_cells
-
         cells = self.cells.copy()
         cells.flat[self.places_of("A")] = ord("A")
         return draw_cells(cells)
@@ -122,3 +118,8 @@ class GriddlyLevel(GridLevel):
                 )
             cells[y, x] = write_cell(objects)
         return tuple((x, y, cell) for (y, x), cell in sorted(cells.items()) if len(cell) > 1)
+
+
+def draw_cells(cells: np.ndarray) -> np.ndarray:
+    """`w` and `W` are drawn as wall. The engine's own renderers need Vulkan, and kill the process without it."""
+    return draw_letters(np.where((cells == ord("w")) | (cells == ord("W")), ord("#"), cells))

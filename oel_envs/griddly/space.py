@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from oel_envs.errors import InputError, LevelError, check_choice, check_int
-from oel_envs.griddly.builder import BUILDERS
 from oel_envs.griddly.game import load_game
-from oel_envs.griddly.level import MAX_SIDE, GriddlyLevel
+from oel_envs.griddly.level import MAX_SIDE, GriddlyLevel, draw_cells
 from oel_envs.griddly.notation import FLOOR
 from oel_envs.griddly.search import distance_to_farthest, wins_by_play
+from oel_envs.grids.builder import GridBuilder, Piece
 from oel_envs.levels import Builder, LevelSpace
 from oel_envs.levels.space import SUITES, LevelLike
 
@@ -128,8 +128,8 @@ class GriddlySpace(LevelSpace[GriddlyLevel]):
         return wins_by_play(self.game, level)
 
     def builder(self, mode: str = "fixed") -> Builder:
-        check_choice("builder", mode, BUILDERS)
-        return BUILDERS[mode](self.blank, self._codes, self._lows, self._highs)
+        pieces = [Piece(ord(self.game.characters[name]), *ends) for name, ends in self.counts.items()]
+        return GridBuilder(mode, self.blank, _EMPTY, pieces, GriddlyLevel.from_cells, draw_cells)
 
     def default_score(self, level: GriddlyLevel) -> float:
         """The described shortest path per cell."""

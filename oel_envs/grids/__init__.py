@@ -1,1 +1,7 @@
-"""What worlds of square cells share: their levels, tiles, sight, and the face that Minigrid's wrappers see."""
+"""Worlds of square cells: a ready level space, its levels, and views for an agent."""
+
+from oel_envs.grids.space import GridSpace
+from oel_envs.grids.tile_level import TileLevel
+from oel_envs.grids.views import centred_view, code_table, view_ahead
+
+__all__ = ["GridSpace", "TileLevel", "centred_view", "code_table", "view_ahead"]

@@ -32,11 +32,6 @@ class GridLevel(Level):
         return "\n".join(self.rows) + "\n"
 
     @property
-    def is_plain_in_text(self) -> bool:
-        """Whether its text could hardly be a mistyped level of another kind. If not, reading it by guess warns."""
-        return True
-
-    @property
     def width(self) -> int:
         return len(self.rows[0])
 
@@ -49,6 +44,26 @@ class GridLevel(Level):
         """The bytes of the characters, read-only, indexed [y, x]."""
         return np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(self.height, self.width)
 
+    def check_rectangle(self, max_side: int) -> None:
+        widths = [len(row) for row in self.rows]
+        if max(*widths, self.height) > max_side:
+            raise LevelError(f"the level is {max(widths)}x{self.height}, beyond the limit of {max_side} cells a side")
+        check_widths(widths)
+
+    def check_border(self, advice: str = "") -> None:
+        gaps = self.cells != ord("#")
+        gaps[1:-1, 1:-1] = False
+        if gaps.any():
+            place = self.place(int(gaps.argmax()))
+            raise LevelError(f"{place}: the border must be wall (#); is the level cut off?{advice}")
+
     def place(self, index: int) -> str:
         """Where a character of the joined rows stands, for messages."""
         return f"row {index // self.width + 1}, column {index % self.width + 1}"
+
+
+def check_widths(widths: list[int]) -> None:
+    if len(set(widths)) > 1:
+        usual = max(dict.fromkeys(widths), key=widths.count)
+        row = next(row for row, width in enumerate(widths) if width != usual)
+        raise LevelError(f"row {row + 1} has {widths[row]} cells where others have {usual}: it is ragged or cut off")

@@ -1,6 +1,7 @@
 """What Minigrid's wrappers and users read and set on an environment, for our worlds under its rules."""
 
 import copy
+import sys
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -8,13 +9,11 @@ from typing import Any, NoReturn
 import gymnasium
 from gymnasium import spaces
 
-from oel_envs.errors import check_int
-from oel_envs.levels.callers import resetting_wrapper
+from oel_envs.errors import InputError, check_choice, check_int, require_extra
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelT
 
-_MISSION_READERS = ("FlatObsWrapper", "DictObservationSpaceWrapper")
 _USE_A_LEVEL = "pin another level with set_level(level)"
 _OWN_PICTURE = "render() draws in our own way; get_frame() takes Minigrid's settings"
 
@@ -27,17 +26,30 @@ def _refuse_edit(*_: Any) -> NoReturn:
     raise AttributeError(f"this grid is a copy, and cannot be edited: {_USE_A_LEVEL}")
 
 
+class _AnswersMission(dict[str, Any]):
+    """Gives the mission to those of Minigrid's wrappers that ask for it, without having it among its keys."""
+
+    __slots__ = ("mission",)
+    mission: str
+
+    def __missing__(self, key: str) -> str:
+        if key != "mission":
+            raise KeyError(key)
+        return self.mission
+
+
 class MinigridFace(LevelEnv[LevelT]):
     """Answers to Minigrid's names by asking a real Minigrid environment, which must be installed, in the same state."""
 
-    actions, carrying, mission = _of_minigrid("actions"), _of_minigrid("carrying"), _of_minigrid("mission")
+    _mission: str
+    actions, carrying = _of_minigrid("actions"), _of_minigrid("carrying")
+    mission = Fixed("_mission", "pass mission=True when you make the environment, and observations have it")
     width, height = _of_minigrid("width"), _of_minigrid("height")
     front_pos, dir_vec = _of_minigrid("front_pos", "set agent_pos"), _of_minigrid("dir_vec", "set agent_dir")
     highlight, tile_size = _of_minigrid("highlight", _OWN_PICTURE), _of_minigrid("tile_size", _OWN_PICTURE)
     agent_pov, screen_size = _of_minigrid("agent_pov", _OWN_PICTURE), _of_minigrid("screen_size", _OWN_PICTURE)
     agent_view_size = Fixed("view_size", "pass view_size when you make the environment")
     step_count = Fixed("steps_taken", "set max_steps")
-    _mission: str | None = None
 
     @abstractmethod
     def as_minigrid(self) -> Any:
@@ -91,19 +103,28 @@ class MinigridFace(LevelEnv[LevelT]):
     def get_frame(self) -> Callable[..., Any]:
         return self._minigrid.get_frame
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        observation, info = super().reset(seed=seed, options=options)
-        # No network can read the mission's text, so only the wrappers that need it get it.
-        if self._mission is None and resetting_wrapper("minigrid.wrappers", *_MISSION_READERS) is not None:
-            self._mission = self.mission
-            assert isinstance(self.observation_space, spaces.Dict)
-            mission_space = self._minigrid.observation_space["mission"]
-            self.observation_space = spaces.Dict({**self.observation_space, "mission": mission_space})
-        return self._with_mission(observation), info
+    def refuse_mission_in_batch(self) -> None:
+        if self._shows_mission:
+            raise InputError('a native batch has no mission: use gym.make_vec(..., vectorization_mode="sync")')
+
+    def _set_observation_space(self, image: spaces.Box, mission: bool) -> None:
+        """No network can read a mission's text, so observations have one only on request."""
+        check_choice("mission", mission, (False, True))
+        parts: dict[str, spaces.Space] = {"image": image, "direction": spaces.Discrete(4)}
+        self._shows_mission = mission
+        if mission:
+            require_extra("minigrid")
+            parts["mission"] = self._minigrid.observation_space["mission"]
+        self.observation_space = spaces.Dict(parts)
 
     def _with_mission(self, observation: dict[str, Any]) -> dict[str, Any]:
-        """A subclass passes each step's observation through this."""
-        return observation if self._mission is None else observation | {"mission": self._mission}
+        """A subclass passes each observation through this."""
+        if self._shows_mission:
+            return observation | {"mission": self._mission}
+        if "minigrid.wrappers" in sys.modules:
+            observation = _AnswersMission(observation)
+            observation.mission = self._mission
+        return observation
 
     @property
     def _minigrid(self) -> Any:

@@ -3,7 +3,8 @@
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,16 @@ from typing import Any
 from oel_envs.atomic import write_atomically
 from oel_envs.errors import InputError, LevelError
 from oel_envs.levels.level import LEVEL_KINDS, Level, level_from_dict
+from oel_envs.levels.text_form import is_comment, text_rows
 from oel_envs.text_file import decode_json, read_lines, read_text
 
-SUFFIXES = (".txt", ".json", ".jsonl")
+SUFFIXES = (".txt", ".json", ".jsonl", ".xsb", ".sok")
 TEXT_KIND = "maze"  # Of text that no other kind claims.
-_PARAGRAPH = re.compile(r"(?:^[^\S\n]*\S.*\n?)+", re.MULTILINE)
+_HEADER = re.compile(r'\s*; *(\{"kind".*)')
 
 
 def load_levels(path: str | PathLike[str], text_type: type[Level] | None = None) -> list[Level]:
-    """Read a `.txt`, `.json` or `.jsonl` file, or a folder of them in name order. `text_type` says what text holds."""
+    """Read a text, `.json` or `.jsonl` file, or a folder of them in name order. `text_type` says what text holds."""
     return list(load_named_levels(path, text_type).values())
 
 
@@ -79,10 +81,13 @@ def _format(file: Path, levels: list[Level]) -> str:
     if suffix == ".json":
         dicts = [level.to_dict() for level in levels]
         return json.dumps(dicts[0] if len(dicts) == 1 else dicts, indent=2) + "\n"
-    if suffix != ".txt":
+    if suffix not in SUFFIXES:
         raise LevelError(f"{file}: a level file's name must end in {', '.join(SUFFIXES)}")
     text = "\n".join(getattr(level, "to_text", str)() for level in levels)
-    if others := {level.kind for level in levels} - {_type_of_text(text).kind}:
+    kind = _type_of_text(text).kind
+    if header := getattr(levels[0], "text_header", None):
+        text, kind = f"; {json.dumps(header)}\n{text}", levels[0].kind
+    if others := {level.kind for level in levels} - {kind}:
         raise LevelError(f"{file}: text cannot hold these {min(others)} levels; save them as .json or .jsonl")
     return text
 
@@ -93,26 +98,30 @@ def _read(file: Path, text_type: type[Level] | None) -> list[Level]:
         raise LevelError(f"a level file's name must end in {', '.join(SUFFIXES)}")
     if suffix == ".jsonl":
         levels = _parse_json_lines(read_lines(file))
+    elif suffix != ".json":  # A name in a comment may be in any encoding; a stray byte in a row is refused there.
+        levels = _parse_text(file, read_text(file, errors="replace"), text_type)
     elif not (text := read_text(file)).strip():
         levels = []
-    elif suffix == ".json":
-        levels = _parse_json(text)
-    elif text_type is not None and hasattr(text_type, "from_text"):
-        levels = _parse_text(text_type, text)
     else:
-        levels = _guess_text(file, text)
+        levels = _parse_json(text)
     if not levels:
         raise LevelError("the file is empty: it holds no level")
     return levels
 
 
-def _guess_text(file: Path, text: str) -> list[Level]:
-    level_type = _type_of_text(text)
+def _parse_text(file: Path, text: str, text_type: Any) -> list[Level]:
+    if header := _HEADER.match(text):
+        fields = decode_json(header[1])
+        return _paragraphs(text, lambda part: level_from_dict(fields | {"rows": text_rows(part)}))
+    is_guess = not hasattr(text_type, "from_text")
+    level_type = _type_of_text(text) if is_guess else text_type
     try:
-        levels = _parse_text(level_type, text)
+        if hasattr(level_type, "all_from_text"):
+            return level_type.all_from_text(text)
+        levels = _paragraphs(text, level_type.from_text)
     except LevelError as error:
-        raise error if level_type.kind == TEXT_KIND else LevelError(f"as a {level_type.__name__}: {error}") from None
-    if not all(getattr(level, "is_plain_in_text", True) for level in levels):
+        raise LevelError(f"{error} (its kind was guessed: {level_type.kind})" if is_guess else error) from None
+    if is_guess and not all(getattr(level, "is_plain_in_text", True) for level in levels):
         warnings.warn(
             f"{file} is taken for a {level_type.__name__}; a maze would use only # . G > v < ^. "
             "To leave no doubt, pass text_type or save it as .json",
@@ -122,20 +131,24 @@ def _guess_text(file: Path, text: str) -> list[Level]:
 
 
 def _type_of_text(text: str) -> Any:
-    return next((kind for kind in LEVEL_KINDS.values() if kind.claims_text(text)), LEVEL_KINDS[TEXT_KIND])
+    bare = "\n".join(text_rows(text))
+    return next((kind for kind in LEVEL_KINDS.values() if kind.claims_text(bare)), LEVEL_KINDS[TEXT_KIND])
 
 
-def _parse_text(level_type: Any, text: str) -> list[Level]:
-    from_text, levels = level_type.from_text, []
-    for paragraph in _PARAGRAPH.finditer(text):
+def _paragraphs(text: str, from_text: Callable[[str], Level]) -> list[Level]:
+    """The levels between blank lines."""
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if not is_comment(line)]
+    paragraphs = [list(group) for is_text, group in groupby(lines, lambda pair: bool(pair[1].strip())) if is_text]
+    levels = []
+    for paragraph in paragraphs:
         try:
-            levels.append(from_text(paragraph.group()))
+            levels.append(from_text("".join(f"{line}\n" for _, line in paragraph)))
         except LevelError as error:
             try:  # Perhaps the blank lines are strays inside a single level.
-                return [from_text(text)]
+                return [from_text("\n".join(line for _, line in lines))]
             except LevelError:
-                line = text.count("\n", 0, paragraph.start()) + 1
-                raise LevelError(f"the level from line {line}: {error}" if line > 1 else str(error)) from None
+                first = paragraph[0][0]
+                raise LevelError(f"the level from line {first}: {error}" if first > 1 else str(error)) from None
     return levels
 
 

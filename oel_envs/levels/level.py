@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,6 +13,8 @@ import numpy as np
 from oel_envs.errors import LevelError, check_int
 
 LEVEL_KINDS: dict[str, type["Level"]] = {}
+LEVEL_BASES: dict[str, Callable[[str], type["Level"]]] = {}
+"""What makes the class of a kind that has none of its own, by the `base` that its levels store."""
 _CANONICAL_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -75,6 +77,8 @@ def level_from_dict(data: Mapping[str, Any]) -> Level:
     content = dict(data)
     content.pop("_run", None)  # The step and score with which a run logged the level.
     kind = content.pop("kind", None)
+    if content.get("base") in list(LEVEL_BASES):
+        LEVEL_BASES[content.pop("base")](kind)
     if not isinstance(kind, str) or kind not in LEVEL_KINDS:
         raise LevelError(f"a level's 'kind' must be one of {sorted(LEVEL_KINDS)}, got {kind!r}")
     level_type = LEVEL_KINDS[kind]

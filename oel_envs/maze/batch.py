@@ -8,6 +8,7 @@ from oel_envs.errors import InputError
 from oel_envs.grids.gridworld import AGENTS
 from oel_envs.grids.sight import hide_unseen
 from oel_envs.maze import kernel
+from oel_envs.maze.drawing import draw_cells
 from oel_envs.maze.level import MazeLevel
 
 MAX_CELLS = 2**31
@@ -78,6 +79,4 @@ class Mazes:
         grid[y, x] = ord(AGENTS[direction])
         if mode == "ansi":
             return "".join(row.tobytes().decode() + "\n" for row in grid)
-        from oel_envs.maze.drawing import draw_cells
-
         return draw_cells(grid, view=(x, y, direction, self.view_size))

@@ -6,6 +6,7 @@ from gymnasium import spaces
 from oel_envs.grids.gridworld import AGENTS, Colour, Thing
 
 WALL, FLOOR, GOAL = b"#.G"
+MISSION = "get to the green goal square"
 
 # Minigrid's (type, colour, state) for each character's byte.
 CODES = np.zeros((256, 3), np.uint8)

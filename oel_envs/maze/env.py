@@ -14,7 +14,7 @@ from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelLike
 from oel_envs.maze import kernel
 from oel_envs.maze.batch import Mazes
-from oel_envs.maze.cells import GOAL, WALL, image_space
+from oel_envs.maze.cells import GOAL, MISSION, WALL, image_space
 from oel_envs.maze.converters import to_minigrid
 from oel_envs.maze.level import MazeLevel
 from oel_envs.maze.space import MazeSpace
@@ -28,7 +28,7 @@ class MazeEnv(MinigridFace[MazeLevel]):
     ## Actions and observations
     0 turns left, 1 turns right, 2 goes forward; with `n_actions=7` the other four only spend a step. The agent sees
     `image`, the `view_size` x `view_size` cells ahead in Minigrid's codes and axes, and its `direction`.
-    Walls hide nothing unless `see_through_walls=False`.
+    Walls hide nothing unless `see_through_walls=False`. `mission=True` adds the text that Minigrid's wrappers read.
     ## Rewards and episode end
     Reaching the goal pays `1 - 0.9 * steps / max_steps` and terminates; running out of steps truncates.
     `max_steps="auto"` allows each level twice its number of cells.
@@ -38,7 +38,8 @@ class MazeEnv(MinigridFace[MazeLevel]):
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
     evaluation_kwargs = MappingProxyType({"max_steps": "auto"})
-    draws_whole_level = True
+    recommended = MappingProxyType({"one_hot": False, "entropy": 0.03})  # Only chance breaks a loop.
+    draws_whole_level, _mission = True, MISSION
     size, n_walls = Fixed("level_space.size", _NEW_SPACE), Fixed("level_space.n_walls", _NEW_SPACE)
     view_size, n_actions = Fixed(), Fixed("action_space.n")
 
@@ -52,6 +53,7 @@ class MazeEnv(MinigridFace[MazeLevel]):
         level: LevelLike | None = None,
         render_mode: str | None = None,
         see_through_walls: bool = True,
+        mission: bool = False,
     ) -> None:
         self.view_size = check_view_size(view_size)
         self._mazes = Mazes(1, self.view_size)
@@ -60,7 +62,7 @@ class MazeEnv(MinigridFace[MazeLevel]):
         super().__init__(MazeSpace(size=size, n_walls=n_walls), max_steps=limit, level=level, render_mode=render_mode)
         check_choice("n_actions", n_actions, kernel.ACTION_COUNTS)
         self.action_space = spaces.Discrete(int(n_actions))
-        self.observation_space = spaces.Dict({"image": image_space(view_size), "direction": spaces.Discrete(4)})
+        self._set_observation_space(image_space(view_size), mission)
 
     @property
     def max_steps(self) -> int:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NoReturn, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from oel_envs.errors import LevelError, check_int
 from oel_envs.grids.gridworld import AGENTS
 from oel_envs.grids.level import GridLevel
 from oel_envs.levels.level import hash_of
+from oel_envs.levels.text_form import text_rows
 from oel_envs.maze.cells import FLOOR, GOAL, WALL
+from oel_envs.maze.drawing import draw_cells
 
 MAX_SIDE = 2048
 _UNKNOWN = re.compile(r"[^#.G>v<^]")
@@ -33,17 +35,14 @@ class MazeLevel(GridLevel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        widths = set(map(len, self.rows))
-        check_sides(max(widths), self.height)
-        if len(widths) > 1:
-            self._refuse_ragged()
+        self.check_rectangle(MAX_SIDE)
         cells = "".join(self.rows)
         if unknown := _UNKNOWN.search(cells):
             raise LevelError(f"{self.place(unknown.start())}: unknown character {unknown.group()!r}; use # . G > v < ^")
         sides = self.rows[0], self.rows[-1], cells[:: self.width], cells[self.width - 1 :: self.width]
         is_open = bool("".join(sides).strip("#"))
         if is_open and _was_a_border(sides):
-            self._refuse_open_border()
+            self.check_border(" If it is whole and has no border, surround it with wall")
         self._require_one("agent (> v < ^)", _AGENT, cells)
         self._require_one("goal (G)", _GOAL, cells)
         if is_open:
@@ -51,13 +50,11 @@ class MazeLevel(GridLevel):
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        """Read the text form. A byte-order mark, blank lines and spaces around rows are ignored.
+        """Read the text form. A byte-order mark, blank lines, comments and spaces around rows are ignored.
 
         A maze with no border, as JaxUED writes them, is given one.
         """
-        if not isinstance(text, str):
-            raise LevelError(f"a maze's text must be a string, got {type(text).__name__}")
-        rows = tuple(filter(None, map(str.strip, text.lstrip("\ufeff").splitlines())))
+        rows = text_rows(text)
         try:
             return cls(rows=rows)
         except _NoBorderError:
@@ -126,8 +123,6 @@ class MazeLevel(GridLevel):
         return fewest_actions(self.cells.reshape(1, -1), self.width, *self.start, self.direction) or None
 
     def draw(self) -> np.ndarray:
-        from oel_envs.maze.drawing import draw_cells
-
         return draw_cells(self.cells)
 
     def _find(self, pattern: re.Pattern[str]) -> tuple[int, int]:
@@ -144,22 +139,6 @@ class MazeLevel(GridLevel):
                 f"{self.place(second.start())}: a second {name}; the first is at {self.place(first.start())}"
             )
 
-    def _refuse_ragged(self) -> NoReturn:
-        widths = [len(row) for row in self.rows]
-        usual = max(dict.fromkeys(widths), key=widths.count)
-        row = next(row for row, width in enumerate(widths) if width != usual)
-        raise LevelError(
-            f"row {row + 1} has {widths[row]} cells where others have {usual}: the maze is ragged or cut off"
-        )
-
-    def _refuse_open_border(self) -> NoReturn:
-        gaps = self.cells != WALL
-        gaps[1:-1, 1:-1] = False
-        raise LevelError(
-            f"{self.place(int(gaps.argmax()))}: the border must be wall (#); is the maze cut off? "
-            "If it is whole and has no border, surround it with wall"
-        )
-
 
 class _NoBorderError(LevelError):
     pass
@@ -169,8 +148,3 @@ def _was_a_border(sides: tuple[str, ...]) -> bool:
     """Whether an open edge is so nearly all wall that it must be a border that was cut off or mistyped."""
     edge = "".join(sides)
     return sum(not side.strip("#") for side in sides) >= 3 or edge.count("#") >= 0.9 * len(edge)
-
-
-def check_sides(width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE:
-        raise LevelError(f"the maze is {width}x{height}, beyond the limit of {MAX_SIDE} cells a side")

@@ -8,6 +8,7 @@ from minigrid.core.mission import MissionSpace
 from minigrid.core.world_object import Goal, Wall
 from minigrid.minigrid_env import MiniGridEnv
 
+from oel_envs.maze.cells import MISSION
 from oel_envs.maze.level import MazeLevel
 
 
@@ -25,4 +26,4 @@ class FixedMaze(MiniGridEnv):
 
 
 def _mission() -> str:
-    return "get to the green goal square"
+    return MISSION

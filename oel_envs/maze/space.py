@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from oel_envs.errors import check_choice, check_int
+from oel_envs.errors import check_int
 from oel_envs.grids.gridworld import AGENTS
 from oel_envs.levels import Builder, LevelSpace
 from oel_envs.levels.settings import Fixed
-from oel_envs.maze.builder import BUILDERS
+from oel_envs.maze.builder import MazeBuilder
 from oel_envs.maze.cells import FLOOR, GOAL, WALL, blank_cells
 from oel_envs.maze.level import MAX_SIDE, MazeLevel
 from oel_envs.maze.suites import SUITE_NAMES, suite
@@ -75,8 +75,7 @@ class MazeSpace(LevelSpace[MazeLevel]):
         return summary
 
     def builder(self, mode: str = "fixed") -> Builder:
-        check_choice("builder", mode, BUILDERS)
-        return BUILDERS[mode](self.size, self.n_walls)
+        return MazeBuilder(mode, self.size, self.n_walls)
 
     def default_score(self, level: MazeLevel) -> float:
         """The shortest path per interior cell; 0 if unsolvable."""

@@ -24,6 +24,7 @@ class MazeVectorEnv(BatchedLevelEnv):
         **kwargs: Any,
     ) -> None:
         template = MazeEnv(**kwargs)
+        template.refuse_mission_in_batch()
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
         self._mazes = template.new_batch(self.num_envs)
         usual = template.level or template.level_space.simplest()

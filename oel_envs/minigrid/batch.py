@@ -7,6 +7,7 @@ import numpy as np
 from oel_envs.errors import InputError
 from oel_envs.minigrid import kernel, words
 from oel_envs.minigrid.cells import CELL, LAVA
+from oel_envs.minigrid.drawing import draw_scene
 from oel_envs.minigrid.scene import Scene
 
 MAX_CELLS = 2**28
@@ -61,6 +62,4 @@ class Grids:
         scene = self.scene(index)
         if mode == "ansi":
             return words.write_text(scene)
-        from oel_envs.minigrid.drawing import draw_scene
-
         return draw_scene(scene, view=self.observe(see_through_walls)["image"][index])

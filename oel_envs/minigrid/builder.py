@@ -1,138 +1,78 @@
-"""The two sets of rules for building a Minigrid level."""
-
-from enum import IntEnum
+"""The rules for building a Minigrid level."""
 
 import numpy as np
-from gymnasium import spaces
 
+from oel_envs.grids.builder import ImageBuilder, Piece
 from oel_envs.grids.gridworld import Thing
-from oel_envs.levels import Builder
 from oel_envs.minigrid import cells as c
+from oel_envs.minigrid.drawing import draw_scene
 from oel_envs.minigrid.edits import draw_line
 from oel_envs.minigrid.level import MinigridLevel
 from oel_envs.minigrid.scene import Scene
 
-NOISE_SIZE = 50
-_NOWHERE = -1
+WALL, LAVA, GOAL, AGENT, KEY, GAP_LINE, DOOR_LINE, LOCKED_LINE, LAVA_LINE = range(9)
+# Flags on a line's opening, and on the agent for its direction. Nothing here has contents, so those bits are free.
+_OF_WALL, _OF_LAVA, _DIRECTION_SHIFT = 1 << 30, 1 << 29, 27
+_LINES = _OF_WALL, _OF_WALL | c.CLOSED_DOOR, _OF_WALL | c.LOCKED_DOOR, _OF_LAVA
+_SINGLES = Piece(c.GREY_WALL), Piece(c.LAVA), Piece(c.GREEN_GOAL, 1, moves=True), Piece(c.AGENT, 1, moves=True)
+_PIECES = *_SINGLES, Piece(c.KEY), *map(Piece, _LINES)
 
 
-class Piece(IntEnum):
-    """A line runs through the chosen cell, which becomes its opening, the shorter way across the room there."""
+class MinigridBuilder(ImageBuilder):
+    """The fixed order is five lines, the goal, the agent, the key, `n_walls` walls, and two cells of lava.
 
-    WALL, LAVA, GOAL, AGENT, KEY, GAP_LINE, DOOR_LINE, LOCKED_LINE, LAVA_LINE = range(9)
-
-
-class MinigridBuilder(Builder):
-    """What both builders share: steps on an empty interior of `size` x `size` cells, which are numbered row by row.
-
-    The builder sees the whole grid as `image`, in Minigrid's codes and [x, y] axes, the `step` number, and `noise`.
-    A piece on an occupied cell does nothing. Keys and doors share one random colour. The agent's direction is random.
+    A line runs through the chosen cell, which becomes its opening, the shorter way across the room there. Keys and
+    doors share one random colour.
     """
 
-    def __init__(self, size: int, n_walls: int) -> None:
-        self.size = size
-        lines = [Piece.LOCKED_LINE, Piece.DOOR_LINE, Piece.GAP_LINE, Piece.DOOR_LINE, Piece.LAVA_LINE]
-        self.order = [*lines, Piece.GOAL, Piece.AGENT, Piece.KEY, *[Piece.WALL] * n_walls, Piece.LAVA, Piece.LAVA]
-        self.n_steps = len(self.order)
-        self.observation_space = spaces.Dict(
-            {
-                "image": c.image_space(size + 2, shows_agent=True),
-                "step": spaces.Discrete(self.n_steps + 1),
-                "noise": spaces.Box(0, 1, (NOISE_SIZE,), np.float32),
-            }
-        )
+    def __init__(self, mode: str, size: int, n_walls: int) -> None:
+        lines = LOCKED_LINE, DOOR_LINE, GAP_LINE, DOOR_LINE, LAVA_LINE
+        order = [*lines, GOAL, AGENT, KEY, *[WALL] * n_walls, LAVA, LAVA]
+        blank, image = c.walled_room(size + 2, size + 2), c.image_space(size + 2, shows_agent=True)
+        super().__init__(image, mode, blank, c.EMPTY, _PIECES, _level, _draw, order)
+        self.needed_steps = range(order.index(GOAL), order.index(KEY) + 1)
 
     def clear(self) -> None:
-        self._cells = np.tile(c.walled_room(self.size + 2, self.size + 2), (self.count, 1, 1))
-        self._colours = self.rng.integers(c.COLOUR_COUNT, size=self.count).tolist()
-        self._directions = self.rng.integers(4, size=self.count)
+        super().clear()
+        colours = self.rng.integers(c.COLOUR_COUNT, size=(self.count, 1)).astype(c.CELL)
+        self.codes[:, [KEY, DOOR_LINE, LOCKED_LINE]] |= colours << c.COLOUR_SHIFT
+        self.codes[:, AGENT] |= self.rng.integers(4, size=self.count).astype(c.CELL) << _DIRECTION_SHIFT
+
+    def redirect(self, numbers: np.ndarray) -> np.ndarray:
+        aims = zip(self.cells[:, self._ys, self._xs] == c.EMPTY, numbers, strict=True)
+        return np.array([number if free[number] else self.rng.choice(free.nonzero()[0]) for free, number in aims])
+
+    def write(self, members: np.ndarray, ys: np.ndarray, xs: np.ndarray, codes: np.ndarray) -> None:
+        for member, y, x, code in np.stack([members, ys, xs, codes], 1).tolist():
+            cells = self.cells[member]
+            if code & (_OF_WALL | _OF_LAVA):
+                is_vertical = _run(cells[:, x], y) <= _run(cells[y], x)
+                draw_line(cells, (y, x), is_vertical, c.LAVA if code & _OF_LAVA else c.GREY_WALL, code & c.LOOK)
+            else:
+                cells[y, x] = code
 
     def observe(self) -> dict[str, np.ndarray]:
-        images = c.CODES[self._cells.swapaxes(1, 2) & c.LOOK]
-        members, ys, xs = (self._cells == c.AGENT).nonzero()
-        images[members, xs, ys] = Thing.AGENT, 0, 0
-        images[members, xs, ys, 2] = self._directions[members]
-        noise = self.rng.random((self.count, NOISE_SIZE), np.float32)
-        return {"image": np.ascontiguousarray(images), "noise": noise, "step": np.full(self.count, self.steps_taken)}
-
-    def levels(self) -> list[MinigridLevel | None]:
-        scenes = map(self._scene, range(self.count))
-        return [
-            MinigridLevel.from_scene(scene) if scene.pose[0] != _NOWHERE and c.GREEN_GOAL in scene.cells else None
-            for scene in scenes
-        ]
-
-    def draw(self) -> np.ndarray:
-        from oel_envs.minigrid.drawing import draw_scene
-
-        return draw_scene(self._scene(0))
-
-    def _scene(self, member: int) -> Scene:
-        cells = self._cells[member].copy()
-        y, x = next(iter(np.argwhere(cells == c.AGENT).tolist()), (_NOWHERE, _NOWHERE))
-        cells[cells == c.AGENT] = c.EMPTY
-        return Scene(cells, (x, y, int(self._directions[member])))
-
-    def _place(self, member: int, piece: int, number: int) -> None:
-        """A goal or an agent that already stands elsewhere moves."""
-        cells, place, colour = self._cells[member], self._cell_numbered(number), self._colours[member]
-        if cells[place] != c.EMPTY:
-            return
-        if piece in _OPENINGS:
-            opening = c.coloured(_OPENINGS[piece], colour) if _OPENINGS[piece] else c.EMPTY
-            is_vertical = _run(cells[:, place[1]], place[0]) <= _run(cells[place[0]], place[1])
-            draw_line(cells, place, is_vertical, c.LAVA if piece == Piece.LAVA_LINE else c.GREY_WALL, opening)
-            return
-        if piece in (Piece.GOAL, Piece.AGENT):
-            cells[cells == _SINGLES[piece]] = c.EMPTY
-        cells[place] = c.coloured(c.KEY, colour) if piece == Piece.KEY else _SINGLES[piece]
-
-    def _cell_numbered(self, number: int) -> tuple[int, int]:
-        return number // self.size + 1, number % self.size + 1
+        self.images = c.CODES.take(self.cells.swapaxes(1, 2) & c.LOOK, 0)
+        members, ys, xs = (self.cells >= c.AGENT).nonzero()
+        self.images[members, xs, ys] = Thing.AGENT, 0, 0
+        self.images[members, xs, ys, 2] = self.cells[members, ys, xs] >> _DIRECTION_SHIFT & 3
+        return super().observe()
 
 
-class FixedMinigridBuilder(MinigridBuilder):
-    """Each action is the cell for the next piece in `order`: five lines, goal, agent, key, each wall, and two of lava.
-
-    A goal, an agent or a key that is aimed at an occupied cell lands on a random free one.
-    """
-
-    def __init__(self, size: int, n_walls: int) -> None:
-        super().__init__(size, n_walls)
-        self.action_space = spaces.Discrete(size * size)
-
-    def apply(self, actions: np.ndarray) -> None:
-        piece = self.order[self.steps_taken]
-        for member, number in enumerate(actions.tolist()):
-            if piece in (Piece.GOAL, Piece.AGENT, Piece.KEY) and self._cells[member][self._cell_numbered(number)]:
-                number = self.rng.choice(np.flatnonzero(self._cells[member, 1:-1, 1:-1] == c.EMPTY))
-            self._place(member, piece, number)
+def _scene(cells: np.ndarray) -> Scene:
+    y, x = next(iter(np.argwhere(cells >= c.AGENT).tolist()), (-1, -1))
+    return Scene(cells & c.LOOK, (x, y, int(cells[y, x]) >> _DIRECTION_SHIFT & 3))
 
 
-class RelaxedMinigridBuilder(MinigridBuilder):
-    """Each action is (place or not, which `Piece`, where). Without both a goal and an agent there is no level."""
+def _level(cells: np.ndarray) -> MinigridLevel:
+    return MinigridLevel.from_scene(_scene(cells))
 
-    def __init__(self, size: int, n_walls: int) -> None:
-        super().__init__(size, n_walls)
-        self.action_space = spaces.MultiDiscrete([2, len(Piece), size * size])
 
-    def apply(self, actions: np.ndarray) -> None:
-        for member, (placing, piece, number) in enumerate(actions.tolist()):
-            if placing:
-                self._place(member, piece, number)
+def _draw(cells: np.ndarray) -> np.ndarray:
+    return draw_scene(_scene(cells))
 
 
 def _run(line: np.ndarray, at: int) -> int:
     """The number of empty cells in a row around one of them."""
     values = [bool(value) for value in line.tolist()]
     return values.index(True, at) - at + values[at::-1].index(True) - 1
-
-
-_SINGLES: dict[int, int] = {Piece.WALL: c.GREY_WALL, Piece.LAVA: c.LAVA, Piece.GOAL: c.GREEN_GOAL, Piece.AGENT: c.AGENT}
-_OPENINGS: dict[int, int] = {
-    Piece.GAP_LINE: c.EMPTY,
-    Piece.DOOR_LINE: c.CLOSED_DOOR,
-    Piece.LOCKED_LINE: c.LOCKED_DOOR,
-    Piece.LAVA_LINE: c.EMPTY,
-}
-BUILDERS: dict[str, type[MinigridBuilder]] = {"fixed": FixedMinigridBuilder, "relaxed": RelaxedMinigridBuilder}

@@ -18,7 +18,7 @@ from oel_envs.minigrid import kernel
 from oel_envs.minigrid.batch import Grids
 from oel_envs.minigrid.cells import can_stand_on, image_space
 from oel_envs.minigrid.level import MinigridLevel
-from oel_envs.minigrid.scene import DEFAULT_MAX_STEPS, DEFAULT_VIEW_SIZE
+from oel_envs.minigrid.scene import DEFAULT_MAX_STEPS, DEFAULT_VIEW_SIZE, MISSION
 from oel_envs.minigrid.space import MinigridSpace
 
 _KEYS = ("left", "right", "up", "p", "d", "space", "return")
@@ -34,7 +34,8 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
     ## Actions and observations
     0 turns left, 1 turns right, 2 goes forward, 3 picks up, 4 drops, 5 toggles a door or a box, 6 waits. The agent
     sees `image`, the `view_size` x `view_size` cells ahead in Minigrid's codes and axes, and its `direction`. Walls and
-    shut doors block sight unless `see_through_walls`. What it carries shows in its own cell.
+    shut doors block sight unless `see_through_walls`. What it carries shows in its own cell. `mission=True` adds
+    the text that Minigrid's wrappers read.
     ## Rewards and episode end
     Reaching a goal, or picking up or opening a marked object, pays `1 - 0.9 * steps / max_steps` and terminates. Lava
     terminates with nothing. Running out of steps truncates.
@@ -45,7 +46,10 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
     training_kwargs = MappingProxyType({"max_steps": 250})  # An unsolvable level uses up the whole limit.
     evaluation_kwargs = MappingProxyType({"max_steps": DEFAULT_MAX_STEPS})
-    draws_whole_level = True
+    recommended = MappingProxyType(
+        {"one_hot": True, "memory_size": 64, "encoder_size": 64, "levels": 256, "entropy": 0.01}
+    )
+    draws_whole_level, _mission = True, MISSION
     view_size = Fixed()
     min_size, max_size = _of_the_space("min_size"), _of_the_space("max_size")
     parted_share, pickup_share = _of_the_space("parted_share"), _of_the_space("pickup_share")
@@ -66,14 +70,15 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
         n_edits: int = 3,
         builder_size: int = 13,
         n_walls: int = 10,
+        mission: bool = False,
     ) -> None:
         space = MinigridSpace(min_size, max_size, parted_share, pickup_share, n_edits, builder_size, n_walls)
         super().__init__(space, max_steps=max_steps, level=level, render_mode=render_mode)
         self.view_size = check_view_size(check_int("view_size", view_size, 3, kernel.MAX_VIEW_SIZE))
         self.see_through_walls = see_through_walls
         self.action_space = spaces.Discrete(len(_KEYS))
-        self.observation_space = spaces.Dict({"image": image_space(view_size), "direction": spaces.Discrete(4)})
         self._grids = Grids(1, self.view_size)
+        self._set_observation_space(image_space(view_size), mission)
 
     @property
     def see_through_walls(self) -> bool:

@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from oel_envs.errors import LevelError
-from oel_envs.grids.gridworld import TOGGLE
+from oel_envs.grids.gridworld import FORWARD, TOGGLE
 from oel_envs.grids.minigrid_face import MinigridFace
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid import words
@@ -16,6 +16,7 @@ _OBJECTS = "minigrid.core.world_object"
 _KIND_OF_CODE = {code: kind for kind, code in c.THING_AND_STATE.items()}
 # A task that overrides one of these has rules of its own.
 _RULES = ("step", "_reward", "gen_obs", "gen_obs_grid", "get_view_exts", "front_pos", "dir_vec")
+_ACTIONS = ("left", "right", "forward", "pickup", "drop", "toggle", "done")
 _PICKUP_TASKS = ("BlockedUnlockPickupEnv", "KeyCorridorEnv", "ObstructedMazeEnv", "UnlockPickupEnv")
 _REASONS = {
     "DynamicObstaclesEnv": "its obstacles move",
@@ -37,7 +38,8 @@ def read_scene(env: gymnasium.Env) -> Scene:
         if task.agent_pos is None:
             raise LevelError("it has not been reset")
         scene = _read(task, rules)
-        if task.action_space.n <= TOGGLE and np.isin(scene.cells & c.KIND, c.DOORS + c.PORTABLE).any():
+        needs_hands = np.isin(scene.cells & c.KIND, c.DOORS + c.PORTABLE).any()
+        if task.action_space.n <= (TOGGLE if needs_hands else FORWARD):
             raise LevelError(f"it has only {task.action_space.n} actions, and all seven could make it easier")
         return scene
     except LevelError as error:
@@ -63,6 +65,10 @@ def _rules_of(task: Any) -> str:
             raise LevelError(_REASONS[cls.__name__])
     if patched := sorted(vars(task).keys() & _RULES):
         raise LevelError(f"its {patched[0]} has been replaced")
+    if [getattr(task.actions, name, None) for name in _ACTIONS] != list(range(len(_ACTIONS))):
+        raise LevelError(f"its actions are not numbered as {', '.join(_ACTIONS)}")
+    if not isinstance(task.action_space, gymnasium.spaces.Discrete) or task.action_space.start:
+        raise LevelError(f"it has actions of its own, {task.action_space}")
     known = (*_PICKUP_TASKS, "UnlockEnv", "RedBlueDoorEnv", "MemoryEnv", "MiniGridEnv")
     for cls in own:
         if not _is_minigrids(cls, *known) and cls.__module__ != "oel_envs.minigrid.to_env":

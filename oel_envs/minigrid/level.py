@@ -10,8 +10,10 @@ import numpy as np
 
 from oel_envs.errors import LevelError, require_extra
 from oel_envs.levels.level import Level
+from oel_envs.levels.text_form import text_rows
 from oel_envs.minigrid import words
 from oel_envs.minigrid.cells import CELL, KIND, PORTABLE, can_stand_on
+from oel_envs.minigrid.drawing import draw_scene
 from oel_envs.minigrid.scene import Scene
 
 if TYPE_CHECKING:
@@ -80,12 +82,10 @@ class MinigridLevel(Level):
 
     @classmethod
     def from_text(cls, text: str) -> Self:
-        """Read the text form, or a maze's. A byte-order mark, blank lines and spaces are ignored."""
-        if not isinstance(text, str):
-            raise LevelError(f"a level's text must be a string, got {type(text).__name__}")
+        """Read the text form, or a maze's. A byte-order mark, blank lines, comments and spaces are ignored."""
         rows: list[str] = []
         options: dict[str, Any] = {}
-        for line in filter(None, map(str.strip, text.lstrip("\ufeff").splitlines())):
+        for line in text_rows(text):
             match [part.strip() for part in line.split(":")]:
                 case ["carrying", word]:
                     options["carrying"] = word
@@ -102,7 +102,7 @@ class MinigridLevel(Level):
 
     @classmethod
     def claims_text(cls, text: str) -> bool:
-        return words.is_spaced_row(text.lstrip().partition("\n")[0])
+        return words.is_minigrid_text(text)
 
     @classmethod
     def from_env(cls, env: gymnasium.Env) -> Self:
@@ -170,8 +170,6 @@ class MinigridLevel(Level):
         return None if actions is None else len(actions)
 
     def draw(self) -> np.ndarray:
-        from oel_envs.minigrid.drawing import draw_scene
-
         return draw_scene(self.scene)
 
     def __eq__(self, other: object) -> bool:

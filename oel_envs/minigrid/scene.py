@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 DEFAULT_VIEW_SIZE, DEFAULT_MAX_STEPS = 7, 640
+MISSION = "reach the goal"  # In the words that Minigrid's wrappers know. A goal may be a marked object.
 
 Pose = tuple[int, int, int]
 """An agent's x, y and direction."""

@@ -9,7 +9,7 @@ import numpy as np
 from oel_envs.errors import check_choice, check_float, check_int
 from oel_envs.levels import Builder, LevelSpace
 from oel_envs.minigrid import cells as c
-from oel_envs.minigrid.builder import BUILDERS
+from oel_envs.minigrid.builder import MinigridBuilder
 from oel_envs.minigrid.edits import Mutation
 from oel_envs.minigrid.level import MAX_SIDE, MinigridLevel
 from oel_envs.minigrid.scene import Scene
@@ -95,8 +95,7 @@ class MinigridSpace(LevelSpace[MinigridLevel]):
         return None if level.solution.gave_up else level.solvable
 
     def builder(self, mode: str = "fixed") -> Builder:
-        check_choice("builder", mode, BUILDERS)
-        return BUILDERS[mode](self.builder_size, self.n_walls)
+        return MinigridBuilder(mode, self.builder_size, self.n_walls)
 
     def default_score(self, level: MinigridLevel) -> float:
         """The shortest path per inner cell; 0 if unsolvable."""

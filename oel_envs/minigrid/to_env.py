@@ -9,9 +9,7 @@ from minigrid.minigrid_env import MiniGridEnv
 
 from oel_envs.grids.gridworld import PICK_UP, TOGGLE
 from oel_envs.minigrid import cells as c
-from oel_envs.minigrid.scene import DEFAULT_MAX_STEPS, DEFAULT_VIEW_SIZE, Scene
-
-MISSION = "get to the goal, or pick up or open the marked object"
+from oel_envs.minigrid.scene import DEFAULT_MAX_STEPS, DEFAULT_VIEW_SIZE, MISSION, Scene
 
 
 class FixedMinigrid(MiniGridEnv):

@@ -25,6 +25,7 @@ class MinigridVectorEnv(BatchedLevelEnv):
         **kwargs: Any,
     ) -> None:
         template = MinigridEnv(**kwargs)
+        template.refuse_mission_in_batch()
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
         self._grids = Grids(self.num_envs, template.view_size)
         level = template.level

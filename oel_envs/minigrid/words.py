@@ -8,6 +8,7 @@ import numpy as np
 
 from oel_envs.errors import LevelError
 from oel_envs.grids.gridworld import AGENTS
+from oel_envs.grids.level import check_widths
 from oel_envs.minigrid import cells as c
 from oel_envs.minigrid.scene import Pose, Scene
 
@@ -20,6 +21,7 @@ _SIGNS = {mark: sign for sign, mark in _MARKS.items()}
 _CAN_BE_MARKED = {"": "".join(_KINDS), "*": ".FDLKOB", "!": ".FDLKOB", "+": "UDL"}
 _PARTS = re.compile(r"([.#FUDLKOBG~])([rgbpye]?)([*!+]?)(?:\((.+)\))?")
 _WORD = re.compile(r"\S[a-uw-z]*[*!+]*(?:\([^\s)]*\)*)?(?:@\S)?")
+_OUR_LINE = re.compile(r"^(carrying|pickup) *:|^#.*(~|[KOBDLUF][rgbpye]).*#$", re.MULTILINE)
 
 
 @lru_cache(maxsize=4096)
@@ -60,8 +62,6 @@ def read_rows(rows: Sequence[str], max_side: int) -> tuple[np.ndarray, Pose]:
     if len(rows) > max_side or any(len(row) > 32 * max_side for row in rows):
         raise LevelError(f"the level is beyond the limit of {max_side} cells a side")
     grid = [_WORD.findall(row) for row in rows]
-    widths = [len(words) for words in grid]
-    usual = max(dict.fromkeys(widths), key=widths.count)
     cells, pose = [], None
     for y, words in enumerate(grid):
         for x, word in enumerate(words):
@@ -73,11 +73,10 @@ def read_rows(rows: Sequence[str], max_side: int) -> tuple[np.ndarray, Pose]:
                 cells.append(cell_of(word))
             except LevelError as error:
                 raise LevelError(f"{place(x, y)}: {error}") from None
-        if len(words) != usual:
-            raise LevelError(f"row {y + 1} has {len(words)} cells where others have {usual}: it is ragged or cut off")
+    check_widths([len(words) for words in grid])
     if pose is None:
         raise LevelError("the level has no agent (> v < ^)")
-    return np.array(cells, c.CELL).reshape(len(grid), usual), pose
+    return np.array(cells, c.CELL).reshape(len(grid), -1), pose
 
 
 def write_text(scene: Scene) -> str:
@@ -90,8 +89,13 @@ def write_text(scene: Scene) -> str:
     return "\n".join(lines) + "\n"
 
 
-def is_spaced_row(line: str) -> bool:
-    """Whether a line is three or more words with spaces between, which no other kind of level has."""
+def is_minigrid_text(text: str) -> bool:
+    """Whether most rows are spaced, or any line is one that only this kind has."""
+    lines = text.splitlines()
+    return 2 * sum(map(_is_spaced_row, lines)) > len(lines) or bool(_OUR_LINE.search(text))
+
+
+def _is_spaced_row(line: str) -> bool:
     words = line.split()
     return len(words) >= 3 and all(word in AGENTS or _PARTS.fullmatch(word.partition("@")[0]) for word in words)
 

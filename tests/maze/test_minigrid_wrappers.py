@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import sys
 
 import gymnasium as gym
 import pytest
@@ -36,7 +37,7 @@ def without_text(observation):
 def test_each_wrapper_gives_what_it_gives_on_minigrid(name):
     plays = []
     for env in (
-        gym.make("oel/Maze-v0", level=LEVEL, n_actions=7, see_through_walls=False),
+        gym.make("oel/Maze-v0", level=LEVEL, n_actions=7, see_through_walls=False, mission=True),
         to_minigrid(LEVEL, see_through_walls=False),
     ):
         env = WRAPPERS[name](env)
@@ -45,7 +46,7 @@ def test_each_wrapper_gives_what_it_gives_on_minigrid(name):
     assert_same(*plays)
 
 
-def test_other_wrappers_get_no_mission():
+def test_there_is_no_mission_unless_it_is_asked_for():
     env = wrappers.FullyObsWrapper(gym.make("oel/Maze-v0"))
     assert env.reset()[0].keys() == env.observation_space.keys() == {"image", "direction"}
 
@@ -77,3 +78,19 @@ def test_a_converted_maze_copies_and_pickles():
     env.reset()
     env.step(FORWARD)
     assert all(twin.step(FORWARD)[2] for twin in (copy.deepcopy(env), pickle.loads(pickle.dumps(env))))
+
+
+@pytest.mark.parametrize("env_id", ["oel/Maze-v0", "oel/Minigrid-v0"])
+@pytest.mark.parametrize("wrapper", [wrappers.FlatObsWrapper, wrappers.DictObservationSpaceWrapper])
+def test_wrappers_that_read_the_mission_get_it_unasked(env_id, wrapper):
+    assert_same(*(wrapper(gym.Wrapper(gym.make(env_id, mission=on))).reset(seed=0)[0] for on in (False, True)))
+
+
+def test_observations_are_plain_dicts_where_those_wrappers_are_not_imported(monkeypatch):
+    monkeypatch.delitem(sys.modules, "minigrid.wrappers")
+    assert type(gym.make("oel/Maze-v0").reset()[0]) is dict
+
+
+def test_a_native_batch_refuses_a_mission():
+    with pytest.raises(InputError, match="sync"):
+        gym.make_vec("oel/Maze-v0", 2, mission=True)

@@ -1,5 +1,6 @@
 """`oel/Minigrid-v0`, held against Minigrid itself."""
 
+import enum
 import pickle
 
 import gymnasium as gym
@@ -118,6 +119,12 @@ class Generous(DoorKeyEnv):
         return 1
 
 
+class Renumbered(DoorKeyEnv):
+    def __init__(self):
+        super().__init__()
+        self.actions = enum.IntEnum("Actions", "left right forward pickup toggle drop done", start=0)
+
+
 class Bomb(Ball):
     pass
 
@@ -140,6 +147,7 @@ def with_object(thing, n_actions=7):
         (lambda: with_object(Box("red", Bomb())), "custom object Bomb"),
         (lambda: with_object(Box("red", Box("red", Box("red", Ball())))), "nests boxes too deeply"),
         (lambda: with_object(None, 3), "only 3 actions"),
+        (Renumbered, "its actions are not numbered as left, right"),
         (lambda: wrappers.NoDeath(with_object(None), ("lava",)), "NoDeath changes its rules"),
     ],
 )

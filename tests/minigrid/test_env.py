@@ -11,7 +11,7 @@ from minigrid import wrappers
 
 import oel_envs
 from oel_envs import InputError, MinigridLevel, MinigridSpace
-from oel_envs.minigrid.builder import Piece
+from oel_envs.minigrid import builder
 
 SMALL = {"max_size": 9, "max_steps": 15}
 
@@ -154,10 +154,10 @@ def test_random_building_gives_valid_levels(mode, size):
 def test_the_relaxed_builder_moves_a_goal_that_it_places_again():
     rules = MinigridSpace(builder_size=5).builder("relaxed")
     rules.reset(1, np.random.default_rng(0))
-    for action in ([1, Piece.GOAL, 3], [1, Piece.GOAL, 4], [0, Piece.WALL, 1]):
+    for action in ([1, builder.GOAL, 3], [1, builder.GOAL, 4], [0, builder.WALL, 1]):
         rules.step([action])
     assert rules.levels() == [None]
-    rules.step([[1, Piece.AGENT, 0]])
+    rules.step([[1, builder.AGENT, 0]])
     assert rules.levels()[0].rows[1].endswith(". . . G #")
 
 
