@@ -33,7 +33,10 @@ class Picture:
         angles = heading + np.linspace(-np.pi, np.pi, len(ranges))
         ends = np.column_stack([x + ranges * np.cos(angles), y + ranges * np.sin(angles)])
         for end in ends[:: math.ceil(len(ends) / _MOST_BEAMS_DRAWN)]:
-            self._pen.line(self._points([(x, y), end]), (*_colour(robot), 70))
+            self.faint_line(robot, (x, y), end)
+
+    def faint_line(self, robot: int, start: Any, end: Any) -> None:
+        self._pen.line(self._points([start, end]), (*_colour(robot), 110))
 
     def path(self, robot: int, places: Any) -> None:
         self._pen.line(self._points(places), _colour(robot), 2 * _FINER, "curve")

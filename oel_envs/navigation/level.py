@@ -40,6 +40,8 @@ class NavigationLevel(Level):
             raise LevelError(
                 f"there must be as many starts as goals, got {len(self.starts)} starts and {len(self.goals)} goals"
             )
+        if not 1 <= len(self.starts) <= MAX_ROBOTS:
+            raise LevelError(f"a level has 1 to {MAX_ROBOTS} robots, got {len(self.starts)}")
         self._check_places()
 
     @classmethod
@@ -115,7 +117,9 @@ class NavigationLevel(Level):
 
         picture = Picture(self.is_wall)
         for robot, (start, goal) in enumerate(zip(self.starts, self.goals, strict=True)):
+            picture.faint_line(robot, start[:2], goal)
             picture.goal(robot, *goal)
+        for robot, start in enumerate(self.starts):
             picture.body(robot, *start)
         return picture.pixels()
 
@@ -173,8 +177,6 @@ def _checked_points(name: str, points: Any, parts: tuple[str, ...]) -> tuple[tup
     points = points.tolist() if isinstance(points, np.ndarray) else points
     if not isinstance(points, tuple | list) or not all(_has_length(point, len(parts)) for point in points):
         raise LevelError(f"{name} must hold ({', '.join(parts)}) for each robot, got {points!r:.60}")
-    if not 1 <= len(points) <= MAX_ROBOTS:
-        raise LevelError(f"a level has 1 to {MAX_ROBOTS} robots, got {len(points)} {name}")
     return tuple(tuple([_checked_number(name, number) for number in point]) for point in points)
 
 
