@@ -1,90 +1,79 @@
 """PAIRED (Dennis et al., 2020): unsupervised environment design (UED) by a teacher that is paid its students' regret.
 
-In each iteration the teacher, called the builder, makes a batch of levels. Every student collects rollouts on them and
-updates its policy, and the teacher learns from how they fared. `--algo paired` is the paper's game, and docs/paired.md
-lists the departures from it.
+In each iteration the teacher, called the builder, makes a batch of levels. A protagonist and an antagonist play them
+and update their policies, and the builder learns from how they fared. docs/paired.md lists the departures.
 """
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from gymnasium.vector.utils import batch_space
 
-from oel_envs import Builder, Level, LevelEnv, make_vec
-from oel_envs.agents import PPO, Actor, NetworkConfig, Policy, Rollout, Visit, annealed, make_network
-from oel_envs.agents.features import Features
+from oel_envs import Builder, InputError, Level, make_vec
+from oel_envs.agents import PPO, Actor, Rollout, Visit, annealed, plain_path_reason
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome, Reads, Score, ScoreName, reads_of, summarise
-from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels import inspect_env
-from oel_envs.runs import PPOArgs, Run, also, evaluate, resolve_args, run_script
-from oel_envs.runs.ppo_arguments import DCD_STUDENT, MAX_LEVELS, Memory, sees_images
-from oel_envs.workers import open_workers
+from oel_envs.runs import BuilderArgs, Range, Run, When, resolve_args, run_script
 
 Returns = Sequence[Sequence[float]]  # On one level: each student's episode returns, the protagonist's first.
 Payoff = Callable[[Returns], float]
+STUDENTS = {"paired": 2, "flexible": 2, "repaired": 2, "population": 3, "minimax": 1, "shortfall": 1, "random": 1}
+REPAIRED = When(algo="repaired")
+BUILDING, PLAYING, REPLAYING, TOSSING = range(4)  # Separate random streams.
+LEVELS_LOGGED = 4
 
 
 @dataclass(kw_only=True)
-class Args(PPOArgs):
-    """Train an agent with PAIRED, or with one of its baselines."""
+class Args(BuilderArgs):
+    """Train an agent with PAIRED, or with one of its variants and baselines."""
 
-    preset: str = "laptop"
-    """`laptop`; `walker`, for the walkers; or `paper` for the published settings. Other flags override it."""
-    algo: Literal["shortfall", "paired", "flexible", "population", "repaired", "minimax", "random"] = "shortfall"
-    """What the builder is paid: one student's shortfall on levels that it can win; regret with fixed roles (the paper's
-    PAIRED), with flexible roles or within a population; the student's loss (minimax); or nothing, while it builds at
-    random. `repaired` pays regret too, but its students learn only from levels that each replays from a buffer of its
-    own (Jiang et al., 2021). Outside the grids, and with settings that only regret has, the default is `paired`."""
-    students: int | None = None
-    """Number of students; by default 2, but 3 in a population and 1 for shortfall, minimax and random."""
-    builder: Literal["fixed", "relaxed"] = "fixed"
-    """The builder's rules: objects in a fixed order, or a free choice at each step."""
-    clip_regret: bool = True
+    algo: Literal["paired", "flexible", "population", "repaired", "minimax", "shortfall", "random"] = "paired"
+    """What the builder is paid: regret with fixed roles, with flexible roles or within a population; regret while the
+    students learn only from replays (REPAIRED; Jiang et al., 2021); the student's loss (minimax); our `shortfall`; or
+    nothing, while it builds at random."""
+    students: Annotated[int | None, Range(1, 256)] = None
+    """Number of students; by default 2, but 3 in a population and 1 for minimax, shortfall and random."""
+    clip_regret: Annotated[bool, When(algo=("paired", "repaired"))] = True
     """Pay the builder 0 where regret is negative."""
-    levels: Annotated[int, also("--num-envs")] = 256
-    """Levels built in each iteration. By default there are fewer if the budget would give under 20 iterations."""
-    memory_size: int = 64
-    """Width of a student's memory."""
-    encoder_size: int = 64
-    """Width of a student's dense layer before the memory; 0 for none."""
+    replay_probability: Annotated[float | None, Range(0, 1), REPAIRED] = 0.95
+    """The chance that an iteration replays, and does not build. With None, every iteration does both."""
+    minimum_fill: Annotated[float, Range(0, 1), REPAIRED] = 0.5
+    """The coin is tossed once this fraction of a buffer's capacity has been built."""
+    replays: Annotated[int, Range(1, 2**16), REPAIRED] = 256
+    """Levels that each student replays; by default as many as are built."""
+    score: Annotated[ScoreName, REPAIRED] = "maxmc"
+    """What makes a level worth replaying."""
+    capacity: Annotated[int, Range(1, 10**7), REPAIRED] = 4000
+    """Levels in each student's buffer; by default no more than those of 8 iterations."""
+    temperature: Annotated[float, Range(1e-3), REPAIRED] = 0.3
+    """The lower it is, the more the best ranks are favoured (beta)."""
+    staleness: Annotated[float, Range(0, 1), REPAIRED] = 0.3
+    """The fraction of replays that goes by waiting time, not by rank (rho)."""
 
-    replays: int = 256
-    """For repaired: levels that each student replays in each iteration."""
-    replay_probability: float | None = None
-    """For repaired: toss the paper's coin. With this chance an iteration only replays, and otherwise it only builds."""
-    minimum_fill: float = 0.5
-    """With --replay-probability: the share of each buffer that must be full before any replay."""
-    score: ScoreName = "maxmc"
-    """For repaired: what makes a level worth replaying."""
-    capacity: int = 4000
-    """For repaired: levels in each buffer."""
-    temperature: float = 1.0
-    """For repaired: the lower it is, the more the best ranks are favoured."""
-    staleness: float = 0.5
-    """For repaired: the share of replays that goes by waiting time, not by rank."""
+    def defaults(self, env: Any) -> dict[str, Any]:
+        sizes = {"students": STUDENTS[self.algo], "replays": self.levels, "capacity": min(4000, 8 * self.levels)}
+        return super().defaults(env) | sizes
 
-    builder_learning_rate: float = 0.01
-    """The builder's step size."""
-    builder_discount: float = 1.0
-    """The builder's discount."""
-    builder_gae_lambda: float = 1.0
-    """The builder's GAE lambda."""
-    builder_entropy: float = 0.002
-    """The builder's entropy bonus. Without one it soon builds a single level."""
-    builder_minibatches: int = 4
-    """Gradient steps in each of the builder's passes."""
-    builder_memory: Memory = "none"
-    """The builder's recurrent layer. It sees the whole level, so it needs none."""
-    builder_memory_size: int = 32
-    """Its width."""
-    builder_encoder_size: int = 32
-    """Width of the builder's dense layer before the memory; 0 for none."""
-    builder_conv_filters: int = 0
-    """Filters of the builder's 3x3 convolution; 0 for none."""
+    def check(self, env: Any) -> None:
+        super().check(env)
+        if self.algo not in ("population", "minimax", "random") and self.students != STUDENTS[self.algo]:
+            raise InputError(f"--algo {self.algo} needs --students {STUDENTS[self.algo]}; use --algo population")
+
+    @property
+    def method(self) -> str:
+        return ("random-builder" if self.algo == "random" else self.algo) + self.help
+
+    @property
+    def students_playing(self) -> int:
+        return self.students or STUDENTS[self.algo]
+
+    @property
+    def builder_learns(self) -> bool:
+        return self.algo != "random"
 
 
 # ---- What the teacher is paid ----
@@ -121,18 +110,21 @@ def shortfalls(outcomes: Sequence[Outcome]) -> list[float]:
     return [best - outcome.mean_return if outcome.wins else 0.0 for outcome in outcomes]
 
 
-# The builder's payoff for one level, and the usual number of students. A random builder's regret is only logged.
-ALGORITHMS: dict[str, tuple[Payoff | None, int]] = {
-    "shortfall": (None, 1),
-    "paired": (paired_regret, 2),
-    "flexible": (flexible_regret, 2),
-    "population": (population_regret, 3),
-    "repaired": (paired_regret, 2),
-    "minimax": (minimax_payoff, 1),
-    "random": (population_regret, 1),
+PAYOFFS: dict[str, Payoff] = {
+    **dict.fromkeys(["paired", "repaired"], paired_regret),
+    **dict.fromkeys(["population", "random"], population_regret),  # A random builder's regret is only logged.
+    "flexible": flexible_regret,
+    "minimax": minimax_payoff,
 }
-BUILDING, PLAYING, REPLAYING, TOSSING = range(4)  # Separate random streams.
-LEVELS_LOGGED = 4
+
+
+def pay(args: Args, payoff: Payoff | None, played: Sequence[Sequence[Outcome]]) -> np.ndarray:
+    """The builder's reward for each level, from the outcomes by student and level."""
+    if payoff is None and args.algo == "shortfall":
+        return np.array(shortfalls([outcome for student in played for outcome in student]))
+    returns = ([outcome.returns for outcome in student] for student in played)
+    payoffs = np.array([(payoff or PAYOFFS[args.algo])(on_level) for on_level in zip(*returns, strict=True)])
+    return payoffs.clip(min=0) if args.clip_regret and args.algo != "minimax" else payoffs
 
 
 # ---- Building and playing ----
@@ -175,8 +167,8 @@ def train_student(
             continue
         with closing(make_vec(args.env_id, len(levels), "Disabled", **args.training_arguments())) as envs:
             visit = Visit(student, envs, levels, rng, reads)
-            for _ in range(args.steps_played // args.update_every):
-                rollout = visit.collect(args.update_every)
+            for _ in range(args.steps_played // args.rollout_steps):
+                rollout = visit.collect(args.rollout_steps)
                 if learn:
                     metrics = student.update(rollout, rng, rate_factor)
         outcomes += visit.outcomes()
@@ -184,232 +176,89 @@ def train_student(
     return student.state(), outcomes, metrics
 
 
-def replay_decision(args: Args, buffers: Sequence[LevelBuffer], rng: np.random.Generator) -> tuple[bool, bool]:
-    """Whether this iteration builds, and whether it replays."""
-    if not buffers or args.replay_probability is None:
-        return True, bool(buffers) and all(buffers)
-    is_ready = all(len(buffer) >= max(1, args.minimum_fill * buffer.capacity) for buffer in buffers)
-    replays = is_ready and rng.random() < args.replay_probability
-    return not replays, replays
-
-
 # ---- The algorithm ----
 
 
 def train(args: Args, payoff: Payoff | None = None, score: Score | None = None) -> Path:
-    """Run PAIRED and return the run folder. `payoff` replaces the teacher's reward, and `score` REPAIRED's score."""
-    replacements = {name: part for name, part in {"payoff": payoff, "score": score}.items() if part is not None}
-    args = resolve_args("paired", args, presets_for(args))
-    task = inspect_env(args.env_id, **args.training_arguments())
-    rules = task.level_space.builder(args.builder)
-    complete_arguments(args, task, rules, replacements)
-    payoff, score = payoff or ALGORITHMS[args.algo][0], score or SCORES[args.score]
-    validation_levels = list(task.level_space.suite("validation").values())
-    assert args.students is not None
-    names = ["protagonist", "antagonist", *(f"student{number}" for number in range(3, args.students + 1))]
-    names = names[: args.students]
+    """Run PAIRED and return the run folder. `payoff` replaces the builder's reward, and `score` REPAIRED's score."""
+    args, replacements = resolve_args("paired", args), {"payoff": payoff, "score": score}
+    if score is not None and (args.algo != "repaired" or "score" in args.given):
+        raise InputError("a score of your own has no effect except with --algo repaired, and leaves none to --score")
+    env = inspect_env(args.env_id, **args.training_arguments())
+    score, space = score or SCORES[args.score], args.level_space(env)
+    rules, count = space.builder(args.builder), args.students_playing
+    names = ["protagonist", "antagonist", *(f"student{number}" for number in range(3, count + 1))][:count]
+    *seeds, builder_seed = np.random.default_rng(args.seed).integers(2**31, size=count + 1).tolist()
+    agents = {name: args.make_student(env, seed) for name, seed in zip(names, seeds, strict=True)}
+    agents |= {"builder": args.make_builder(rules, builder_seed)} if args.builder_learns else {}
+    buffers = {name: LevelBuffer(args.capacity, args.temperature, args.staleness) for name in names if REPAIRED(args)}
+    reads = reads_of(score) if buffers else "totals"
 
-    with open_workers(
-        args.workers, len(names), cluster=args.cluster, env_id=args.env_id, imports=args.imports()
-    ) as workers:
-        agents = make_agents(args, task, rules, names)
-        roles = {name: name for name in agents} | ({"antagonist": "protagonist"} if args.algo == "shortfall" else {})
-        replayers = names if args.algo == "repaired" else []
-        buffers = {name: LevelBuffer(args.capacity, args.temperature, args.staleness) for name in replayers}
-        reads = reads_of(score) if buffers else "totals"
-        with Run("paired", args, replacements) as run:
-            for name, state in (run.saved_state or {}).items():
-                agents[name].load_state(state)
+    def state() -> dict[str, Any]:
+        of_buffers = {name: {"buffer": buffer.state()} for name, buffer in buffers.items()}
+        return {name: agent.state() | of_buffers.get(name, {}) for name, agent in agents.items()}
+
+    with (
+        args.open_workers(count) as workers,
+        Run("paired", args, replacements, source=train, plain_path=plain_path_reason(agents["protagonist"])) as run,
+    ):
+        for name, saved in (run.saved_state or {}).items():
+            agents[name].load_state(saved)
+            if name in buffers:
+                buffers[name] = LevelBuffer.from_state(saved["buffer"])
+
+        for iteration in run.iterations(state, lambda: {name: agent.network for name, agent in agents.items()}):
+            rate_factor, rng = annealed(run.progress, args.anneal_share), run.rng(BUILDING)
+            builds, replays = True, bool(buffers) and all(buffers.values())
+            if replays and args.replay_probability is not None:  # REPAIRED's replay decision.
+                is_ready = iteration * args.levels >= args.minimum_fill * args.capacity
+                replays = is_ready and run.rng(TOSSING).random() < args.replay_probability
+                builds = not replays
+
+            # 1. The builder builds. Nobody plays an invalid level, and it pays 0. Unsolvable ones are kept.
+            built: Sequence[Level | None] = []
+            if not args.builder_learns:
+                built = build_at_random(rules, args.levels, rng)
+            elif builds:
+                built, building = build(agents["builder"], rules, args.levels, rng)
+            levels, is_valid = [level for level in built if level], np.array([bool(level) for level in built], bool)
+            run.steps += len(built) * rules.n_steps
+
+            # 2. The students collect rollouts and update on them, side by side.
+            tasks = {}
+            for n, name in enumerate(names):
+                replayed = buffers[name].sample(args.replays, run.rng(REPLAYING, n)) if replays else []
+                if levels or replayed:
+                    work = args, agents[name], levels, replayed, reads, rate_factor, run.rng(PLAYING, n)
+                    tasks[name] = workers.submit(train_student, *work)
+            metrics, played = prefixed("levels", space.summarise(levels)), []
+            for name, playing in tasks.items():
+                learned, outcomes, of_student = playing.result()
+                agents[name].load_state(learned)
+                run.steps += len(outcomes) * args.steps_played
+                played.append(outcomes[: len(levels)])
+                metrics |= prefixed(name, of_student | {"updates": agents[name].updates})
                 if name in buffers:
-                    buffers[name] = LevelBuffer.from_state(state["buffer"])
+                    buffers[name].offer([outcome.level for outcome in outcomes], outcomes, score)
 
-            for iteration in run.iterations(
-                state=lambda: {
-                    name: agent.state() | ({"buffer": buffers[name].state()} if name in buffers else {})
-                    for name, agent in agents.items()
-                },
-                policies=lambda: {role: agents[name].network for role, name in roles.items()},
-            ):
-                rate_factor, rng = annealed(run.progress, args.anneal_share), run.rng(BUILDING)
-                builds, replays = replay_decision(args, list(buffers.values()), run.rng(TOSSING))
+            # 3. The builder is paid at its last step, and updates.
+            payoffs = np.zeros(len(built))
+            if builds:
+                payoffs[is_valid] = pay(args, payoff, played)
+                metrics |= {"regret": payoffs.mean(), "levels/valid": is_valid.mean()}
+            if builds and args.builder_learns:
+                building.rewards[-1] = payoffs
+                losses = agents["builder"].update(building, rng, rate_factor)
+                metrics |= prefixed("builder", losses | {"updates": agents["builder"].updates})
+                del building  # It is large, and the next one is made before this name is bound again.
 
-                # 1. The teacher builds. Nobody plays an invalid level, and it pays 0. Unsolvable ones are kept.
-                built: Sequence[Level | None] = []
-                if args.algo == "random":
-                    built = build_at_random(rules, args.levels, rng)
-                elif builds:
-                    built, building = build(agents["builder"], rules, args.levels, rng)
-                levels = [level for level in built if level is not None]
-                is_valid = np.array([level is not None for level in built])
-                run.steps += len(built) * rules.n_steps
-
-                # 2. The students collect rollouts and update on them, side by side.
-                tasks = {}
-                for n, name in enumerate(names):
-                    replayed = buffers[name].sample(args.replays, run.rng(REPLAYING, n)) if replays else []
-                    if levels or replayed:
-                        tasks[name] = workers.submit(
-                            train_student, args, agents[name], levels, replayed, reads, rate_factor, run.rng(PLAYING, n)
-                        )
-                metrics, played = prefixed("levels", task.level_space.summarise(levels)), []
-                for name, playing in tasks.items():
-                    state, outcomes, of_student = playing.result()
-                    agents[name].load_state(state)
-                    run.steps += len(outcomes) * args.steps_played
-                    played.append(outcomes[: len(levels)])
-                    for role in (role for role, player in roles.items() if player == name):
-                        metrics |= prefixed(role, of_student | {"updates": agents[name].updates})
-                    if name in buffers:
-                        buffers[name].offer([outcome.level for outcome in outcomes], outcomes, score)
-
-                # 3. The teacher is paid at its last step, and updates.
-                payoffs = np.zeros(len(built))
-                if builds:
-                    if payoff is None:
-                        payoffs[is_valid] = shortfalls([outcome for student in played for outcome in student])
-                    else:
-                        returns = ([outcome.returns for outcome in student] for student in played)
-                        payoffs[is_valid] = [payoff(on_level) for on_level in zip(*returns, strict=True)]
-                    if args.clip_regret and args.algo != "minimax":
-                        payoffs = payoffs.clip(min=0)
-                    metrics |= {"regret": payoffs.mean(), "levels/valid": is_valid.mean()}
-                if builds and args.algo != "random":
-                    building.rewards[-1] = payoffs
-                    metrics |= prefixed("builder", agents["builder"].update(building, rng, rate_factor))
-                    metrics["builder/updates"] = agents["builder"].updates
-                    del building  # It is large, and the next one is made before this name is bound again.
-
-                if args.validate_every and ((iteration + 1) % args.validate_every == 0 or run.progress == 1):
-                    policy = Policy(agents["protagonist"].network)
-                    scores = evaluate(policy, args.env_id, validation_levels, env_kwargs=args.env_arguments())
-                    metrics |= scores.means("validation/")
-                run.log(metrics, headline=("regret", "validation/solve_rate"))
-                run.log_levels(levels[:LEVELS_LOGGED], payoffs[is_valid][:LEVELS_LOGGED] if builds else None)
+            run.log(metrics, headline=("regret", "validation/solve_rate"))
+            run.log_levels(levels[:LEVELS_LOGGED], payoffs[is_valid][:LEVELS_LOGGED])
     return run.path
-
-
-def make_agents(args: Args, task: LevelEnv, rules: Builder, student_names: list[str]) -> dict[str, PPO]:
-    seeds = iter(np.random.default_rng(args.seed).integers(2**31, size=len(student_names) + 1).tolist())
-    agents = {name: args.make_student(task, next(seeds)) for name in student_names}
-    if args.algo == "random":
-        return agents
-    layers = NetworkConfig(
-        memory=args.builder_memory,
-        memory_size=args.builder_memory_size,
-        encoder_size=args.builder_encoder_size,
-        conv_filters=args.builder_conv_filters,
-        sees_last_action=False,
-    )
-    learning = replace(
-        args.ppo_config(),
-        learning_rate=args.builder_learning_rate,
-        discount=args.builder_discount,
-        gae_lambda=args.builder_gae_lambda,
-        entropy_weight=args.builder_entropy,
-        minibatches=args.builder_minibatches,
-        value_weight=0.5,
-        reward_floor=None,
-    )
-    builder = make_network(rules.observation_space, rules.action_space, layers, next(seeds))
-    return agents | {"builder": PPO(builder.to(args.device), learning)}
 
 
 def prefixed(prefix: str, metrics: dict[str, float]) -> dict[str, float]:
     return {f"{prefix}/{name}": value for name, value in metrics.items()}
-
-
-# ---- Settings ----
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "walker": {
-        "env_id": "oel/Walker-v0",
-        "levels": 128,
-        "steps_per_level": 1024,
-        "update_every": 32,
-        "learning_rate": 0.003,
-        "weight_decay": 0.05,
-        "discount": 0.99,
-        "gae_lambda": 0.92,
-        "entropy": 0.004,
-        "reward_floor": -5.0,
-        "epochs": 2,
-        "minibatches": 4,
-        "memory": "none",
-        "sees_last_action": False,
-    },
-    # The game of Dennis et al. (2020), with the learners of facebookresearch/dcd.
-    "paper": {
-        **DCD_STUDENT,
-        "algo": "paired",
-        "env_kwargs": '{"n_walls": 50, "n_actions": 7}',
-        "builder_learning_rate": 1e-4,
-        "builder_discount": 0.995,
-        "builder_gae_lambda": 0.95,
-        "builder_entropy": 0.0,
-        "builder_minibatches": 1,
-        "builder_memory": "lstm",
-        "builder_memory_size": 256,
-        "builder_encoder_size": 0,
-        "builder_conv_filters": 128,
-    },
-}
-MINIGRID = {"one_hot": True, "entropy": 0.01}  # What `laptop` is on oel/Minigrid-v0.
-# Jiang et al. (2021), "Replay-guided adversarial environment design": the 25-block run of facebookresearch/dcd.
-REPAIRED = {
-    "env_kwargs": '{"n_walls": 25, "n_actions": 7}',
-    "replays": 32,
-    "replay_probability": 0.95,
-    "temperature": 0.1,
-    "staleness": 0.3,
-}
-
-
-def presets_for(args: Args) -> dict[str, dict[str, Any]]:
-    """`paper` depends on the algorithm. Each student gets 250M steps, and the builder's count too."""
-    algo = args.algo if args.algo in ALGORITHMS and args.algo != "shortfall" else "paired"
-    students = args.students or ALGORITHMS[algo][1]
-    builders_share = (0.05 * 27 if args.algo == "repaired" else 52) / 256
-    budget = {"total_steps": round(250_000_000 * (students + builders_share))}
-    paper = PRESETS["paper"] | budget | (REPAIRED if args.algo == "repaired" else {})
-    return PRESETS | {"paper": paper} | ({"laptop": MINIGRID} if args.env_id == "oel/Minigrid-v0" else {})
-
-
-def complete_arguments(args: Args, task: LevelEnv, rules: Builder, replacements: dict[str, Any]) -> None:
-    """Check the arguments, and fill in those that depend on the algorithm or the environment."""
-    check_choice("--algo", args.algo, ALGORITHMS)
-    check_choice("--score", args.score, SCORES)
-    wants_regret = "payoff" in replacements or args.students not in (None, 1) or not args.clip_regret
-    if wants_regret or not (sees_images(task) and getattr(task, "tells_success", True)):
-        args.suggest(algo="paired")
-    students = ALGORITHMS[args.algo][1] if args.students is None else args.students
-    args.students = check_int("--students", students, 1, 256)
-    if args.algo in ("paired", "flexible", "repaired") and args.students != 2:
-        raise InputError(f"--algo {args.algo} has 2 students; use --algo population for {args.students}")
-    if args.algo == "shortfall" and args.students != 1:
-        raise InputError(f"--algo shortfall has 1 student; use --algo population for {args.students}")
-    if "score" in replacements and args.algo != "repaired":
-        raise InputError(
-            f"a score ranks levels for replay, which --algo {args.algo} does not do; use payoff= or repaired"
-        )
-    args.fit(task, args.students)
-    args.entropy = 0.005 if args.entropy is None else args.entropy
-    if args.algo == "shortfall" and args.env_id == "oel/Minigrid-v0":  # Or it soon builds no level that needs a key.
-        args.suggest(builder_entropy=0.03)
-    args.suggest(replays=args.levels)
-    check_int("--replays", args.replays, 1, MAX_LEVELS)
-    check_float("--replay-probability", args.replay_probability or 0, 0, 1)
-    check_float("--minimum-fill", args.minimum_fill, 0, 1)
-
-    replays, learns = args.algo == "repaired", args.algo != "random"
-    args.warn_unless(
-        clip_regret=args.algo in ("paired", "repaired") or ("payoff" in replacements and args.algo != "minimax"),
-        score=replays and "score" not in replacements,
-        minimum_fill=replays and args.replay_probability is not None,
-        **dict.fromkeys(["replays", "replay_probability", "capacity", "temperature", "staleness"], replays),
-        **dict.fromkeys([name for name in vars(args) if name.startswith("builder_")], learns)
-        | {"builder_conv_filters": learns and bool(Features(rules.observation_space).images)},
-        sequence_length=args.memory != "none" or (learns and args.builder_memory != "none"),
-    )
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 """Unsupervised environment design (UED) by level replay: PLR and Robust PLR (Jiang et al., 2021), ACCEL (Parker-Holder
-et al., 2022), SFL (Rutherford et al., 2024), and domain randomisation.
+et al., 2022), SFL (Rutherford et al., 2024), domain randomisation, and our `blend` of them.
 
 The teacher is a buffer of the levels that score highest. In each iteration the student collects rollouts on replayed
 and new levels, updates its policy or not, and the levels are scored. docs/plr.md lists the departures from the papers.
@@ -10,122 +10,127 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from oel_envs import Level, LevelEnv, LevelSpace, make_vec
-from oel_envs.agents import PPO, Policy, Visit, annealed, merge_shards
+from oel_envs import InputError, Level, LevelSpace, make_vec
+from oel_envs.agents import PPO, Visit, annealed, merge_shards, plain_path_reason
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome, Reads, Score, ScoreName, reads_of, summarise
-from oel_envs.errors import InputError, check_choice, check_float, check_int, warn
 from oel_envs.levels import inspect_env
-from oel_envs.levels.trails import find_trail
-from oel_envs.runs import PPOArgs, Run, evaluate, resolve_args, run_script
-from oel_envs.runs.ppo_arguments import DCD_STUDENT, sees_images
-from oel_envs.workers import open_workers
+from oel_envs.runs import PPOArgs, Range, Run, When, resolve_args, run_script
+
+# What each teacher sets. Under `plr`, `robust-plr` and `accel`, a coin decides whether a whole iteration is replayed.
+ALGORITHMS: dict[str, dict[str, Any]] = {
+    "dr": {"replay_share": 0.0},
+    "plr": {"score": "maxmc", "replay_probability": 0.5},
+    "robust-plr": {"score": "maxmc", "replay_probability": 0.5},
+    "accel": {"score": "pvl", "replay_probability": 0.8, "start": "simplest"},
+    "sfl": {"score": "learnability", "replay_share": 0.5},
+    "blend": {"score": "proven-learnability", "replay_share": 0.6, "temperature": 1.0, "staleness": 0.5},
+}
+ALGORITHMS["random"] = ALGORITHMS["dr"]
+ONLY_LEARN_FROM_REPLAYS = ("robust-plr", "accel")
+REPLAYS = When(algo=("blend", "plr", "robust-plr", "accel", "sfl"))
+RANKS, EDITS, SCOUTS = (
+    When(algo=("blend", "plr", "robust-plr", "accel")),
+    When(algo=("blend", "accel")),
+    When(algo="sfl"),
+)
+COIN = When(lambda args: args.replay_probability is not None, "with a --replay-probability")
+NO_COIN = When(lambda args: args.replay_probability is None, "with a --replay-share")
+CHOOSING, PLAYING, SCOUTING = range(3)  # Separate random streams.
+SCOUTS_PER_TASK, LEVELS_LOGGED = 512, 4
 
 
 @dataclass(kw_only=True)
 class Args(PPOArgs):
     """Train one robust agent under a curriculum of replayed levels."""
 
-    when_not_stored: ClassVar[dict[str, Any]] = {"trail": False}
-
-    preset: str = "laptop"
-    """`laptop`; `walker`, tuned for the walkers; or `paper`, as --algo was published. Other flags override it."""
-    algo: Literal["blend", "random", "dr", "plr", "robust-plr", "accel", "sfl"] = "blend"
-    """`blend` edits levels as ACCEL does, scores them as SFL does, and learns from all of them as PLR does. `random` is
-    the plain baseline: the space's samples as they come. `dr` passes them through the planner's filter."""
-    score: ScoreName | None = None
-    """What makes a level worth replaying; by default the algorithm's own score."""
-    replay_share: float | None = None
-    """The share of each iteration's levels that is replayed; by default the algorithm's own."""
-    replay_probability: float | None = None
-    """In place of a share, toss the papers' coin: with this chance, an iteration replays all its levels."""
-    minimum_fill: float = 0.5
-    """With --replay-probability: the share of the buffer that must be full before any replay."""
-    edit_share: float = 0.9
-    """For accel and blend: the share of the new levels that are edits of replayed ones."""
-    edits: int = 1
-    """Mutations in an edit."""
-    start: Literal["random", "simplest"] = "random"
-    """Fresh levels are random, or edits of the simplest level."""
-    capacity: int = 2000
-    """Levels in the buffer."""
-    temperature: float = 1.0
+    algo: Literal["blend", "dr", "random", "plr", "robust-plr", "accel", "sfl"] = "blend"
+    """`dr`, or `random`, is the space's samples as they come. `blend` is ours: it edits levels as ACCEL does, scores
+    them much as SFL does, and learns from all of them as PLR does."""
+    score: Annotated[ScoreName | None, REPLAYS] = None
+    """What makes a level worth replaying; by default the algorithm's own score, or `spread` where nothing is a win."""
+    replay_probability: Annotated[float | None, Range(0, 1), REPLAYS] = None
+    """The chance that an iteration replays all its levels (p)."""
+    replay_share: Annotated[float | None, Range(0, 1), REPLAYS, NO_COIN] = None
+    """In place of that coin: the fraction of each iteration's levels that is replayed."""
+    minimum_fill: Annotated[float, Range(0, 1), REPLAYS, COIN] = 0.5
+    """The coin is tossed once this fraction of the buffer's capacity has been tried."""
+    capacity: Annotated[int, Range(1, 10**7), REPLAYS] = 4000
+    """Levels in the buffer; by default no more than those of 8 iterations, or 4 for `blend`."""
+    start: Annotated[Literal["random", "simplest"], REPLAYS] = "random"
+    """Fresh levels are samples, or edits of the simplest level."""
+    temperature: Annotated[float, Range(1e-3), RANKS] = 0.3
     """The lower it is, the more the best ranks are favoured (beta)."""
-    staleness: float = 0.5
-    """The share of replays that goes by waiting time, not by rank (rho)."""
+    staleness: Annotated[float, Range(0, 1), RANKS] = 0.3
+    """The fraction of replays that goes by waiting time, not by rank (rho)."""
+    edit_share: Annotated[float, Range(0, 1), EDITS, NO_COIN] = 0.9
+    """The fraction of the new levels that are edits of replayed ones."""
+    edits: Annotated[int, Range(1, 10_000), When(lambda args: EDITS(args) or args.start == "simplest", EDITS.text)] = 1
+    """Mutations in an edit."""
+    scouts: Annotated[int, Range(1, 10**7), SCOUTS] = 2048
+    """Fresh levels that are scored in a round; by default those of 4 iterations."""
+    scouts_kept: Annotated[float, Range(1e-6, 1), SCOUTS] = 0.125
+    """This fraction of them, the best, replaces the buffer; but no more than --capacity."""
+    scout_every: Annotated[int, Range(1), SCOUTS] = 20
+    """Iterations between rounds."""
+    scout_steps: Annotated[int, Range(1, 10_000), SCOUTS] = 2
+    """Time on each scouted level, in multiples of --steps-per-level."""
+    shards: Annotated[int, Range(1)] = 2
+    """Copies of the student that learn side by side and are then merged; by default one under 256 levels."""
+    merge_rate: Annotated[float, Range(0)] = 1.5
+    """The merged student moves by this many times the copies' mean change; by default 1 for a single copy."""
 
-    planner: bool = True
-    """Let the level space's description filter new levels, as the next four flags say."""
-    solvable_only: bool = True
-    """Pass over new levels that the space describes as unsolvable."""
-    solvable_search: bool = False
-    """Where the description does not tell, ask the space's slow search. Giving --solvable-only turns this on."""
-    prefer: str = "shortest_path"
-    """A number in the description of levels; see --candidates."""
-    candidates: int = 12
-    """Each new level is the highest in --prefer of 1 to this many candidates, if levels have such a number."""
+    def defaults(self, env: Any) -> dict[str, Any]:
+        values = super().defaults(env) | ALGORITHMS[self.algo]
+        if "replay_share" in self.given:
+            values["replay_probability"] = None
+        if "learnability" in values.get("score", "") and not getattr(env, "tells_success", True):
+            values["score"] = "spread"
+        capacity = min(4000, self.levels * (4 if self.algo == "blend" else 8))
+        sharding = {"shards": 2 if self.levels >= 256 else 1, "merge_rate": 1.5 if self.shards > 1 else 1.0}
+        return values | sharding | {"capacity": capacity, "scouts": 4 * self.levels}
 
-    scouts: int = 2048
-    """For sfl: fresh levels scored in a round of scouting."""
-    scouts_kept: float = 0.125
-    """For sfl: this share of them, the best, replaces the buffer; but no more than --capacity."""
-    scout_every: int = 20
-    """For sfl: iterations between rounds."""
-    scout_steps: int = 2
-    """For sfl: time on each scouted level, in multiples of --steps-per-level."""
+    def check(self, env: Any) -> None:
+        super().check(env)
+        replays = (
+            self.levels * bool(self.replay_probability) if COIN(self) else round((self.replay_share or 0) * self.levels)
+        )
+        if self.algo in ONLY_LEARN_FROM_REPLAYS and not replays:
+            raise InputError(f"--algo {self.algo} learns only from replayed levels, but these settings give none")
+        if self.shards > max(replays, self.levels - replays):
+            raise InputError(f"--shards {self.shards} would leave a copy of the student without levels")
 
-    shards: int = 2
-    """Copies of the student that learn side by side, each on its part of the levels, and are then merged."""
-    merge_rate: float = 1.5
-    """The merged student moves by this many times the copies' mean change."""
-    trail: bool = True
-    """On the maze: the student also reads a record of the cells that it has entered, kept by dead reckoning."""
-
-
-class Algorithm(NamedTuple):
-    score: ScoreName
-    replay_share: float
-    learns_from_new: bool
-    """If not, new levels are only scored: the stop-gradient of Robust PLR."""
-    edits: bool = False
-    scouts: bool = False
-    """The buffer comes from rounds of scouting and is drawn from uniformly. Training leaves it as it is."""
-
-
-ALGORITHMS = {
-    "blend": Algorithm("learnability", 0.6, learns_from_new=True, edits=True),
-    "random": Algorithm("learnability", 0.0, learns_from_new=True),
-    "dr": Algorithm("learnability", 0.0, learns_from_new=True),
-    "plr": Algorithm("maxmc", 0.5, learns_from_new=True),
-    "robust-plr": Algorithm("maxmc", 0.5, learns_from_new=False),
-    "accel": Algorithm("pvl", 0.5, learns_from_new=False, edits=True),
-    "sfl": Algorithm("learnability", 0.5, learns_from_new=True, scouts=True),
-}
-CHOOSING, PLAYING, SCOUTING = range(3)  # Separate random streams.
-SCOUTS_PER_TASK, ATTEMPTS, LEVELS_LOGGED = 512, 20, 4
+    @property
+    def method(self) -> str:
+        start = (
+            ""
+            if self.algo == "blend" or (self.start == "simplest") == (self.algo == "accel")
+            else f"+{self.start}-start"
+        )
+        return ("dr" if self.algo == "random" else self.algo) + start + self.help
 
 
 # ---- The teacher ----
 
 
-def choose(args: Args, buffer: LevelBuffer, rng: np.random.Generator) -> tuple[list[Level], list[Level | None]]:
+def choose(
+    args: Args, buffer: LevelBuffer, iteration: int, rng: np.random.Generator
+) -> tuple[list[Level], list[Level | None]]:
     """The levels to replay, and the parent of each new one: `None` for a fresh one."""
-    assert args.replay_share is not None
-    algorithm = ALGORITHMS[args.algo]
-    if args.replay_probability is None:
-        replays = round(args.replay_share * args.levels) if len(buffer) else 0
-        edits = round(args.edit_share * (args.levels - replays)) if algorithm.edits and replays else 0
-        fresh = args.levels - replays - edits
-    else:  # The replay decision of the papers. ACCEL then edits each level that it has replayed.
-        is_ready = len(buffer) >= max(1, args.minimum_fill * buffer.capacity)
+    if args.replay_probability is not None:  # The papers' replay decision. ACCEL then edits each replayed level.
+        is_ready = len(buffer) and iteration * args.levels >= args.minimum_fill * buffer.capacity
         replays = args.levels if is_ready and rng.random() < args.replay_probability else 0
-        edits, fresh = replays * algorithm.edits, args.levels - replays
+        edits, fresh = replays * EDITS(args), args.levels - replays
+    else:
+        replays = round((args.replay_share or 0) * args.levels) if len(buffer) else 0
+        edits = round(args.edit_share * (args.levels - replays)) if EDITS(args) and replays else 0
+        fresh = args.levels - replays - edits
     if not replays:
         return [], [None] * fresh
-    if algorithm.scouts:
+    if args.algo == "sfl":  # SFL draws uniformly.
         stored = buffer.levels
         replayed = [stored[slot] for slot in rng.integers(len(stored), size=replays)]
     else:
@@ -133,7 +138,7 @@ def choose(args: Args, buffer: LevelBuffer, rng: np.random.Generator) -> tuple[l
     return replayed, [*(replayed[number % replays] for number in range(edits)), *[None] * fresh]
 
 
-def propose(args: Args, space: LevelSpace, parent: Level | None, rng: np.random.Generator) -> Level:
+def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: np.random.Generator) -> Level:
     """An edit of `parent`, or a fresh level."""
     if parent is None and args.start == "random":
         return space.sample(rng)
@@ -143,24 +148,28 @@ def propose(args: Args, space: LevelSpace, parent: Level | None, rng: np.random.
     return level
 
 
-def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: np.random.Generator) -> Level:
-    """A proposal that passes the planner. The planner only filters: the student never sees what it knows."""
-    if args.algo == "random":
-        return space.sample(rng)
-    if not args.planner:
-        return propose(args, space, parent, rng)
-    # Always the best of many would leave a novice nothing that it can win.
-    candidates, wanted = [], round(args.candidates ** rng.random())
-    for _ in range(ATTEMPTS * wanted):
-        level = propose(args, space, parent, rng)
-        description = space.describe(level)
-        if args.solvable_only and args.solvable_search and "solvable" not in description:
-            description = description | {"solvable": space.is_solvable(level) is not False}
-        if description.get("solvable", True) or not args.solvable_only:
-            candidates.append((description.get(args.prefer, 0), level))
-            if len(candidates) == wanted or args.prefer not in description:
-                break
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else level
+def scout(
+    args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: np.random.Generator
+) -> list[Outcome]:
+    """A worker's task: play fresh levels without learning."""
+    levels = [new_level(args, space, None, rng) for _ in range(count)]
+    return play(args, student, levels, args.scout_steps * args.steps_played, reads, rng, rate_factor=None)[0]
+
+
+def scouted_buffer(
+    args: Args, student: PPO, space: LevelSpace, score: Score, workers: Executor, run: Run
+) -> LevelBuffer:
+    """SFL's buffer: the best of many fresh levels."""
+    counts = {done: min(SCOUTS_PER_TASK, args.scouts - done) for done in range(0, args.scouts, SCOUTS_PER_TASK)}
+    tasks = [
+        workers.submit(scout, args, student, space, count, reads_of(score), run.rng(SCOUTING, done))
+        for done, count in counts.items()
+    ]
+    outcomes = [outcome for task in tasks for outcome in task.result()]
+    run.steps += args.scouts * args.scout_steps * args.steps_played
+    buffer = LevelBuffer(min(args.capacity, math.ceil(args.scouts * args.scouts_kept)), staleness=0)
+    buffer.offer([outcome.level for outcome in outcomes], outcomes, score)
+    return buffer
 
 
 # ---- The student ----
@@ -173,17 +182,15 @@ def play(
     steps: int,
     reads: Reads,
     rng: np.random.Generator,
-    *,
-    learn: bool,
-    rate_factor: float = 1.0,
+    rate_factor: float | None,
 ) -> tuple[list[Outcome], dict[str, float]]:
-    """Collect `steps` on each level. Return how each went, and the metrics."""
+    """Collect `steps` on each level, and learn unless `rate_factor` is `None`. Return outcomes and metrics."""
     losses = {}
     with closing(make_vec(args.env_id, len(levels), "Disabled", **args.training_arguments())) as envs:
         visit = Visit(student, envs, levels, rng, reads)
-        for _ in range(steps // args.update_every):
-            rollout = visit.collect(args.update_every)
-            if learn:
+        for _ in range(steps // args.rollout_steps):
+            rollout = visit.collect(args.rollout_steps)
+            if rate_factor is not None:
                 losses = student.update(rollout, rng, rate_factor)
     outcomes = visit.outcomes()
     return outcomes, losses | summarise(outcomes)
@@ -202,38 +209,14 @@ def train_copy(
     """A worker's task: a copy of the student plays the replayed levels, and a new one for each parent."""
     student, new = student.copy(), [new_level(args, space, parent, rng) for parent in parents]
     # The stop-gradient: under Robust PLR and ACCEL, new levels are scored but never trained on.
-    trained_on, only_scored = (replayed + new, []) if ALGORITHMS[args.algo].learns_from_new else (replayed, new)
+    trained_on, only_scored = (replayed, new) if args.algo in ONLY_LEARN_FROM_REPLAYS else (replayed + new, [])
     outcomes: list[Outcome] = []
     metrics: dict[str, float] = {}
-    for levels, learn in ((trained_on, True), (only_scored, False)):
+    for levels, factor in ((trained_on, rate_factor), (only_scored, None)):
         if levels:
-            found, measured = play(
-                args, student, levels, args.steps_played, reads, rng, learn=learn, rate_factor=rate_factor
-            )
+            found, measured = play(args, student, levels, args.steps_played, reads, rng, factor)
             outcomes, metrics = outcomes + found, metrics or measured
     return student.state(), outcomes, metrics
-
-
-def scout(
-    args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: np.random.Generator
-) -> list[Outcome]:
-    """A worker's task: play fresh levels without learning."""
-    levels = [new_level(args, space, None, rng) for _ in range(count)]
-    return play(args, student, levels, args.scout_steps * args.steps_played, reads, rng, learn=False)[0]
-
-
-def scouted_buffer(
-    args: Args, student: PPO, space: LevelSpace, score: Score, workers: Executor, run: Run
-) -> LevelBuffer:
-    counts = {done: min(SCOUTS_PER_TASK, args.scouts - done) for done in range(0, args.scouts, SCOUTS_PER_TASK)}
-    tasks = [
-        workers.submit(scout, args, student, space, count, reads_of(score), run.rng(SCOUTING, done))
-        for done, count in counts.items()
-    ]
-    outcomes = [outcome for task in tasks for outcome in task.result()]
-    buffer = LevelBuffer(min(args.capacity, math.ceil(args.scouts * args.scouts_kept)))
-    buffer.offer([outcome.level for outcome in outcomes], outcomes, score)
-    return buffer
 
 
 # ---- The algorithm ----
@@ -241,220 +224,53 @@ def scouted_buffer(
 
 def train(args: Args, score: Score | None = None) -> Path:
     """Run the curriculum and return the run folder. `score` replaces the function that ranks levels."""
-    replacements = {"score": score}
-    args = resolve_args("plr", args, presets_for(args))
-    task = inspect_env(args.env_id, **args.training_arguments())
-    complete_arguments(args, task, has_own_score=score is not None)
-    assert args.score is not None
-    algorithm, score, space = ALGORITHMS[args.algo], score or SCORES[args.score], task.level_space
-    buffer = LevelBuffer(args.capacity, args.temperature, args.staleness)
-    validation_levels = list(space.suite("validation").values())
+    args, replacements = resolve_args("plr", args), {"score": score}
+    if score is not None and (not REPLAYS(args) or "score" in args.given):
+        raise InputError("a score of your own has no effect with --algo dr, and leaves none to --score")
+    env = inspect_env(args.env_id, **args.training_arguments())
+    score, space = score or SCORES[args.score or "learnability"], args.level_space(env)
+    student, buffer = args.make_student(env, args.seed), LevelBuffer(args.capacity, args.temperature, args.staleness)
 
-    with open_workers(
-        args.workers, args.shards, cluster=args.cluster, env_id=args.env_id, imports=args.imports()
-    ) as workers:
-        student = args.make_student(task, args.seed)
-        with Run("plr", args, replacements) as run:
-            if run.saved_state is not None:
-                student.load_state(run.saved_state["student"])
-                buffer = LevelBuffer.from_state(run.saved_state["buffer"])
-
-            def state() -> dict[str, Any]:
-                return {"student": student.state(), "buffer": buffer.state()}
-
-            for iteration in run.iterations(state, policies=lambda: {"student": student.network}):
-                # 1. The teacher chooses what to replay and what to edit. SFL's buffer is the best of many fresh levels.
-                if algorithm.scouts and iteration % args.scout_every == 0:
-                    buffer = scouted_buffer(args, student, space, score, workers, run)
-                    run.steps += args.scouts * args.scout_steps * args.steps_played
-                replayed, parents = choose(args, buffer, run.rng(CHOOSING))
-
-                # 2. Copies of the student collect rollouts and update on them, and are merged.
-                shards = [(replayed[n :: args.shards], parents[n :: args.shards]) for n in range(args.shards)]
-                reads, rate_factor = reads_of(score), annealed(run.progress, args.anneal_share)
-                tasks = [
-                    workers.submit(train_copy, args, student, space, *shard, reads, rate_factor, run.rng(PLAYING, n))
-                    for n, shard in enumerate(shards)
-                ]
-                copies, by_shard, (of_student, *_) = zip(*(task.result() for task in tasks), strict=True)
-                merge_shards(student, copies, args.merge_rate)
-                outcomes = [outcome for shard in by_shard for outcome in shard]
-                levels = [outcome.level for outcome in outcomes]
-                run.steps += len(levels) * args.steps_played
-
-                # 3. Replayed levels get their new scores, and new ones compete for a place.
-                if (args.replay_share or args.replay_probability) and not algorithm.scouts:
-                    buffer.offer(levels, outcomes, score)
-
-                metrics = {f"student/{name}": value for name, value in of_student.items()}
-                metrics |= {f"levels/{name}": value for name, value in space.summarise(levels[:64]).items()}
-                metrics |= {"student/updates": student.updates, "buffer/size": len(buffer)}
-                if args.validate_every and ((iteration + 1) % args.validate_every == 0 or run.progress == 1):
-                    policy = Policy(student.network)
-                    scores = evaluate(policy, args.env_id, validation_levels, env_kwargs=args.env_arguments())
-                    metrics |= scores.means("validation/")
-                run.log(metrics, headline=("student/return", "validation/solve_rate"))
-                run.log_levels(logged := levels[:LEVELS_LOGGED], [buffer.score_of(level) for level in logged])
-    return run.path
-
-
-# ---- Settings ----
-
-PRESETS: dict[str, dict[str, Any]] = {
-    "laptop": {"env_kwargs": '{"n_walls": 70}'},
-    "walker": {
-        "env_id": "oel/Walker-v0",
-        "levels": 256,
-        "start": "simplest",
-        "edits": 12,
-        "edit_share": 1.0,
-        "capacity": 500,
-        "shards": 2,
-        "merge_rate": 1.0,
-        "action_repeat": 3,
-        "steps_per_level": 1152,
-        "update_every": 96,
-        "learning_rate": 0.002,
-        "weight_decay": 0.03,
-        "discount": 0.985,
-        "gae_lambda": 0.85,
-        "entropy": 0.006,
-        "reward_floor": -20.0,
-        "epochs": 1,
-        "minibatches": 4,
-        "memory": "none",
-        "memory_size": 128,
-        "encoder_size": 128,
-        "head_size": 48,
-        "sees_last_action": False,
-        "validate_every": 0,
-    },
-}
-# A visit holds about one episode of a walker, which is too few to tell a win rate.
-WALKER_BLEND = {"score": "pvl", "temperature": 0.4, "replay_share": 0.4, "edits": 8}
-MINIGRID: dict[str, Any] = {  # What `laptop` is on oel/Minigrid-v0.
-    "one_hot": True,
-    "memory_size": 64,
-    "encoder_size": 64,
-    "levels": 256,
-    "shards": 1,
-    "merge_rate": 1.0,
-    "entropy": 0.01,
-}
-# There, chains of edits drift to large levels that seldom need a key, so the default replays only samples.
-MINIGRID_BLEND = {"edit_share": 0.0, "capacity": 1000}
-PUBLISHED = DCD_STUDENT | {"solvable_only": False, "candidates": 1, "shards": 1, "merge_rate": 1.0, "capacity": 4000}
-# Jiang et al. (2021), "Replay-guided adversarial environment design": the 25-block runs of facebookresearch/dcd.
-JIANG = PUBLISHED | {"env_kwargs": '{"n_walls": 25, "n_actions": 7}', "entropy": 0.01, "total_steps": 250_000_000}
-JIANG_REPLAY = JIANG | {"score": "maxmc", "replay_probability": 0.5, "temperature": 0.1, "staleness": 0.3}
-PAPERS: dict[str, dict[str, Any]] = {
-    "random": JIANG,
-    "dr": JIANG,
-    "plr": JIANG_REPLAY,
-    "robust-plr": JIANG_REPLAY | {"algo": "robust-plr"},
-    # Parker-Holder et al. (2022), in facebookresearch/dcd: 20,000 updates from empty rooms. A mutation is 5 edits.
-    "accel": PUBLISHED
-    | {"env_kwargs": '{"n_walls": 0, "n_actions": 7}', "total_steps": 370_000_000}
-    | {"score": "pvl", "replay_probability": 0.8, "temperature": 0.3, "staleness": 0.3},
-    # Rutherford et al. (2024), in amacrutherford/sampling-for-learnability: 300M steps, and 46 rounds of scouting.
-    "sfl": PUBLISHED
-    | {"env_kwargs": '{"n_walls": 60, "n_actions": 7}', "total_steps": 300_000_000 + 46 * 25_000 * 2048}
-    | {"levels": 256, "capacity": 1000, "scouts": 25_000, "scouts_kept": 0.04, "scout_every": 100, "scout_steps": 8}
-    | {
-        "learning_rate": 2.5e-4,
-        "anneal_share": 1.0,
-        "discount": 0.99,
-        "epochs": 4,
-        "minibatches": 4,
-        "clip_range": 0.04,
-    },
-}
-
-
-def presets_for(args: Args) -> dict[str, dict[str, Any]]:
-    if args.preset == "paper" and args.algo == "blend" and "algo" in (args.given or ()):
-        warn("--algo blend has no paper, so it takes the published settings of Robust PLR")
-    paper = PAPERS.get(args.algo, PAPERS["robust-plr"])
-    paper = paper if args.replay_share is None else paper | {"replay_probability": None}
-    minigrid = MINIGRID | (MINIGRID_BLEND if args.algo == "blend" else {})
-    walker = PRESETS["walker"] | (WALKER_BLEND if args.algo == "blend" else {})
-    return (
-        PRESETS
-        | {"paper": paper, "walker": walker}
-        | ({"laptop": minigrid} if args.env_id == "oel/Minigrid-v0" else {})
-    )
-
-
-def complete_arguments(args: Args, task: LevelEnv, has_own_score: bool = False) -> None:
-    """Check the arguments, and fill in those that depend on the algorithm or the environment."""
-    check_choice("--algo", args.algo, ALGORITHMS)
-    check_choice("--start", args.start, ["random", "simplest"])
-    algorithm = ALGORITHMS[args.algo]
-    has_no_wins = algorithm.score == "learnability" and not getattr(task, "tells_success", True)
-    numbers = task.level_space.describe(task.level_space.simplest())
-    may_be_impossible = args.algo == "blend" and not args.planner and "solvable" in numbers
-    usual: ScoreName = "spread" if has_no_wins else "proven-learnability" if may_be_impossible else algorithm.score
-    args.score = args.score or usual
-    check_choice("--score", args.score, SCORES)
-    if (
-        args.replay_share is not None
-        and (args.given or set()) & {"replay_share", "replay_probability"} == {"replay_share"}
-        and not args.resume
+    with (
+        args.open_workers(args.shards) as workers,
+        Run("plr", args, replacements, source=train, plain_path=plain_path_reason(student)) as run,
     ):
-        args.replay_probability = None  # The user's share beats the preset's coin.
-    if not sees_images(task):  # Such runs have few steps, so few may go to a second copy, or to scoring alone.
-        args.suggest(shards=1, merge_rate=1.0, capacity=500, replay_share=None if algorithm.learns_from_new else 0.85)
-    args.replay_share = algorithm.replay_share if args.replay_share is None else args.replay_share
-    if not algorithm.replay_share and (args.replay_share or args.replay_probability):
-        raise InputError(f"--algo {args.algo} replays nothing, so --replay-share and --replay-probability must be 0")
-    for name in ("replay_share", "edit_share", "staleness", "minimum_fill"):
-        check_float(*args.flag(name), 0, 1)
-    check_float("--replay-probability", args.replay_probability or 0, 0, 1)
-    check_float("--scouts-kept", args.scouts_kept, 1e-6, 1)
-    check_float("--merge-rate", args.merge_rate, 0)
-    for name in ("edits", "candidates", "scout_steps"):
-        check_int(*args.flag(name), 1, 10_000)
-    for name in ("capacity", "scouts", "scout_every"):
-        check_int(*args.flag(name), 1, 10_000_000)
+        if run.saved_state is not None:
+            student.load_state(run.saved_state["student"])
+            buffer = LevelBuffer.from_state(run.saved_state["buffer"])
 
-    args.fit(task)
-    if "trail" not in (args.given or ()):  # Asked for by name, it is an error on another environment.
-        args.trail &= args.action_repeat == 1 and find_trail(task.observation_space, task.action_space) is not None
-    if args.entropy is None:  # Without a trail, only chance breaks a loop.
-        args.entropy = 0.003 if args.trail else 0.03
-    args.suggest(scouts=min(args.scouts, 4 * args.levels), solvable_search="solvable_only" in (args.given or ()))
-    replays = round(args.replay_share * args.levels) if args.replay_probability is None else args.replay_probability
-    if not (replays or algorithm.learns_from_new):
-        raise InputError(f"--algo {args.algo} learns only from replayed levels, but these settings give none")
-    busiest = args.levels if args.replay_probability is not None else max(replays, args.levels - replays)
-    args.suggest(shards=min(args.shards, int(busiest)))
-    check_int("--shards", args.shards, 1, busiest)
-    warn_of_unused(args, task.level_space, has_own_score)
+        def state() -> dict[str, Any]:
+            return {"student": student.state(), "buffer": buffer.state()}
 
+        for iteration in run.iterations(state, policies=lambda: {"student": student.network}):
+            # 1. The teacher chooses what to replay and what to edit.
+            if args.algo == "sfl" and iteration % args.scout_every == 0:
+                buffer = scouted_buffer(args, student, space, score, workers, run)
+            replayed, parents = choose(args, buffer, iteration, run.rng(CHOOSING))
 
-def warn_of_unused(args: Args, space: LevelSpace, has_own_score: bool) -> None:
-    algorithm, has_coin = ALGORITHMS[args.algo], args.replay_probability is not None
-    replays = bool(args.replay_probability if has_coin else args.replay_share)
-    edits, numbers = algorithm.edits and replays, space.describe(space.simplest())
-    has_planner, is_told = args.planner and args.algo != "random", "solvable" in numbers
-    can_search = type(space).is_solvable is not LevelSpace.is_solvable
-    args.warn_unless(
-        score=(replays or algorithm.scouts) and not has_own_score,
-        replay_share=not has_coin,
-        minimum_fill=has_coin and replays,
-        edit_share=edits and not has_coin,
-        edits=bool(edits and (has_coin or args.edit_share)) or (args.start == "simplest" and args.algo != "random"),
-        start=args.algo != "random",
-        capacity=replays,
-        **dict.fromkeys(["temperature", "staleness"], replays and not algorithm.scouts),
-        **dict.fromkeys(["scouts", "scouts_kept", "scout_every", "scout_steps"], algorithm.scouts),
-        planner=args.algo != "random" and (is_told or args.prefer in numbers or (args.solvable_search and can_search)),
-        solvable_only=has_planner and (is_told or (args.solvable_search and can_search)),
-        solvable_search=has_planner and args.solvable_only and can_search and not is_told,
-        prefer=has_planner and args.prefer in numbers and args.candidates > 1,
-        candidates=has_planner and args.prefer in numbers,
-        sequence_length=args.memory != "none",
-    )
+            # 2. Copies of the student collect rollouts and update on them, and are merged.
+            shards = [(replayed[n :: args.shards], parents[n :: args.shards]) for n in range(args.shards)]
+            reads, rate_factor = reads_of(score), annealed(run.progress, args.anneal_share)
+            tasks = [
+                workers.submit(train_copy, args, student, space, *shard, reads, rate_factor, run.rng(PLAYING, n))
+                for n, shard in enumerate(shards)
+            ]
+            copies, by_shard, (of_student, *_) = zip(*(task.result() for task in tasks), strict=True)
+            merge_shards(student, copies, args.merge_rate)
+            outcomes = [outcome for shard in by_shard for outcome in shard]
+            levels = [outcome.level for outcome in outcomes]
+            run.steps += len(levels) * args.steps_played
+
+            # 3. Replayed levels get their new scores, and new ones compete for a place.
+            if RANKS(args):
+                buffer.offer(levels, outcomes, score)
+
+            metrics = {f"student/{name}": value for name, value in of_student.items()}
+            metrics |= {f"levels/{name}": value for name, value in space.summarise(levels[:64]).items()}
+            metrics |= {"student/updates": student.updates, "buffer/size": len(buffer)}
+            run.log(metrics, headline=("student/return", "validation/solve_rate"))
+            run.log_levels(logged := levels[:LEVELS_LOGGED], [buffer.score_of(level) for level in logged])
+    return run.path
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from oel_envs.agents.ppo import PPO
 def merge_shards(student: PPO, copies: Sequence[dict[str, Any]], rate: float) -> None:
     """Local SGD: move the student towards the mean of its copies. Statistics and moments are plain means.
 
-    Each of `copies` is a `PPO.state()`. The student moves by `rate` times their mean change, or becomes a lone copy.
+    Each of `copies` is a `PPO.state()`. The student moves by `rate` times their mean change.
     """
-    if len(copies) == 1:
+    if len(copies) == rate == 1:  # To the last bit.
         return student.load_state(copies[0])
     before, weights = student.state(), dict(student.network.named_parameters(remove_duplicate=False))
     network = dict(copies[0]["network"])  # Masks have no mean.

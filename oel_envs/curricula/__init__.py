@@ -3,6 +3,7 @@
 from oel_envs.curricula.alp_gmm import AlpGmm
 from oel_envs.curricula.buffer import LevelBuffer
 from oel_envs.curricula.curriculum import Curriculum, CurriculumWrapper, Teacher
+from oel_envs.curricula.planner import Planner
 from oel_envs.curricula.scores import (
     SCORES,
     LevelRollout,
@@ -10,6 +11,8 @@ from oel_envs.curricula.scores import (
     Reads,
     Score,
     ScoreName,
+    episode_means,
+    expected_learnability,
     learnability,
     max_monte_carlo,
     maximised_negative_advantage,
@@ -28,10 +31,13 @@ __all__ = [
     "LevelBuffer",
     "LevelRollout",
     "Outcome",
+    "Planner",
     "Reads",
     "Score",
     "ScoreName",
     "Teacher",
+    "episode_means",
+    "expected_learnability",
     "learnability",
     "max_monte_carlo",
     "maximised_negative_advantage",

@@ -15,7 +15,7 @@ from oel_envs.levels import Level, level_from_dict
 from oel_envs.levels.level import whole_field
 from oel_envs.text_file import decode_json, read_text
 
-BUFFER_VERSION = 1
+BUFFER_VERSION = 2
 MAX_CAPACITY = 10_000_000
 
 
@@ -23,7 +23,8 @@ class LevelBuffer:
     """Keeps up to `capacity` different levels, and draws those with high scores or a long wait more often.
 
     A level's chance is `(1 - staleness) * w / sum(w) + staleness * c / sum(c)`, where `w = (1 / rank) ** (1 /
-    temperature)` and `c` counts the draws since it was last drawn or added. Equal scores share their ranks' weight.
+    temperature)` and `c` counts the draws and offers since it was last drawn or added. Equal scores rank by their
+    place in the buffer. All this is as in JaxUED.
     """
 
     def __init__(self, capacity: int = 4000, temperature: float = 0.3, staleness: float = 0.3) -> None:
@@ -33,7 +34,7 @@ class LevelBuffer:
         self._levels: list[Level] = []
         self._outcomes: list[Outcome | None] = []
         self._slots: dict[Level, int] = {}
-        self._scores, self._last_draws, self._draws = np.zeros(capacity), np.zeros(capacity, np.int64), 0
+        self._scores, self._stamps, self._clock = np.zeros(capacity), np.zeros(capacity, np.int64), 0
         self._mean_returns = np.zeros(capacity)
         self._rank_weights = np.arange(1, capacity + 1) ** (-1 / self.temperature)
 
@@ -57,27 +58,26 @@ class LevelBuffer:
 
     def probabilities(self) -> np.ndarray:
         """Each level's chance in the next draw."""
-        if not self._levels:
-            raise InputError("the level buffer is empty: add levels before drawing any")
-        _, groups, sizes = np.unique(-self.scores, return_inverse=True, return_counts=True)
-        weights = (np.add.reduceat(self._rank_weights[: len(self)], np.cumsum(sizes) - sizes) / sizes)[groups]
-        waits = self._draws - self._last_draws[: len(self)]
-        by_wait = waits / waits.sum() if waits.any() else 1 / len(self)
-        return (1 - self.staleness) * weights / weights.sum() + self.staleness * by_wait
+        waits = self._clock - self._stamps[: len(self)]
+        by_rank = self._ranked()[1]
+        return (1 - self.staleness) * by_rank + self.staleness * (waits / waits.sum() if waits.any() else 1 / len(self))
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Level]:
-        """Draw `count` levels with replacement, all from the same probabilities."""
-        slots = rng.choice(len(self), check_int("count", count, 0), p=self.probabilities())
-        self._draws += count
-        self._last_draws[slots] = self._draws
+        """Draw `count` levels with replacement, one after another."""
+        from oel_envs.curricula.eviction import draw  # Numba loads slowly.
+
+        by_rank, uniforms = self._ranked()[1].cumsum(), rng.random(check_int("count", count, 0))
+        slots = draw(by_rank, self._stamps[: len(self)], self._clock, self.staleness, uniforms)
+        self._clock += count
         return [self._levels[slot] for slot in slots.tolist()]
 
     def update(self, levels: Sequence[Level], scores: Any, outcomes: Sequence[Outcome] | None = None) -> None:
-        """Overwrite the scores of stored levels, and add the others.
+        """Overwrite the scores of stored levels, and then offer the others a place, one after another.
 
-        In a full buffer, newcomers (best first) meet the levels least likely to be drawn (least likely first). Each
-        takes that level's place if it scores at least as high.
+        In a full buffer, a newcomer takes the place of the level least likely to be drawn, if it scores higher.
         """
+        from oel_envs.curricula.eviction import least_likely, rescore
+
         scores = _checked_scores(levels, scores)
         visits = [None] * len(levels) if outcomes is None else [outcome.totals() for outcome in outcomes]
         newcomers = []
@@ -86,17 +86,25 @@ class LevelBuffer:
                 newcomers.append((level, score, outcome))
             else:
                 self._rescore(slot, score, outcome)
-        newcomers.sort(key=lambda newcomer: -newcomer[1])
         room = self.capacity - len(self)
         for newcomer in newcomers[:room]:
+            self._clock += 1
             self._store(len(self), *newcomer)
         if rest := newcomers[room:]:
-            for newcomer, slot in zip(rest, np.argsort(self.probabilities(), kind="stable"), strict=False):
-                if newcomer[1] >= self._scores[slot]:
-                    self._store(int(slot), *newcomer)
+            order, weights = self._ranked()
+            of_rank = weights[order]
+            for level, score, outcome in rest:
+                slot = least_likely(weights, self._stamps, self._clock, self.staleness)
+                self._clock += 1
+                if score > self._scores[slot]:
+                    rescore(self._scores, order, weights, of_rank, slot, score)
+                    self._store(slot, level, score, outcome)
 
     def offer(self, levels: Sequence[Level], outcomes: Sequence[Outcome], score: Score) -> None:
-        """`update` with `score` of each level's outcome, taken together with its earlier visits."""
+        """`update` with `score` of each level's outcome, taken together with its earlier visits.
+
+        A team's level gets the sum of its agents' scores.
+        """
         if len(levels) != len(outcomes):
             raise InputError(f"got {len(outcomes)} outcomes for {len(levels)} levels")
         if not np.isfinite(outcomes).all():
@@ -108,8 +116,10 @@ class LevelBuffer:
         for level, outcome in zip(levels, outcomes, strict=True):
             slot = self._slots.get(level)
             latest[level] = outcome.after(latest.get(level, None if slot is None else self._outcomes[slot]))
-            latest[level].level, latest[level].typical_return = level, typical
-        self.update(list(latest), [score(outcome) for outcome in latest.values()], list(latest.values()))
+            for scored in latest[level].agents or [latest[level]]:
+                scored.level, scored.typical_return = level, typical
+        scores = [sum(map(score, outcome.agents)) if outcome.agents else score(outcome) for outcome in latest.values()]
+        self.update(list(latest), scores, list(latest.values()))
 
     def state(self) -> dict[str, Any]:
         """Everything, as JSON data."""
@@ -120,8 +130,8 @@ class LevelBuffer:
             "staleness": self.staleness,
             "levels": [level.to_dict() for level in self._levels],
             "scores": self.scores.tolist(),
-            "waits": (self._draws - self._last_draws[: len(self)]).tolist(),
-            "outcomes": [outcome and list(map(float, outcome)) for outcome in self._outcomes],
+            "waits": (self._clock - self._stamps[: len(self)]).tolist(),
+            "outcomes": [outcome and np.ravel([outcome, *outcome.agents]).tolist() for outcome in self._outcomes],
         }
 
     @classmethod
@@ -135,9 +145,8 @@ class LevelBuffer:
                 raise InputError("it holds a level twice, or more levels than its capacity")
             rows = zip(levels, _checked_scores(levels, state["scores"]), state["outcomes"], state["waits"], strict=True)
             for slot, (level, score, outcome, wait) in enumerate(rows):
-                numbers = outcome and [check_float("an outcome", number, -np.inf) for number in outcome]
-                buffer._store(slot, level, score, Outcome(*numbers) if numbers else None)
-                buffer._last_draws[slot] = -whole_field("a wait", wait, 0, 2**62)
+                buffer._store(slot, level, score, _outcome_of(outcome) if outcome else None)
+                buffer._stamps[slot] = -whole_field("a wait", wait, 0, 2**62)
         except (KeyError, TypeError, ValueError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise InputError(f"this is not a level buffer that can be read: {cause}") from None
@@ -153,16 +162,32 @@ class LevelBuffer:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
+    def _ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slots from best to worst, and each slot's fraction of the weight that goes by rank."""
+        if not self._levels:
+            raise InputError("the level buffer is empty: add levels before drawing any")
+        order, weights = np.argsort(-self._scores[: len(self)], kind="stable"), np.empty(len(self))
+        weights[order] = self._rank_weights[: len(self)]
+        return order, weights / weights.sum()
+
     def _store(self, slot: int, level: Level, score: float, outcome: Outcome | None) -> None:
         if slot < len(self):
             del self._slots[self._levels[slot]]
         self._levels[slot : slot + 1], self._outcomes[slot : slot + 1] = [level], [outcome]
-        self._slots[level], self._last_draws[slot] = slot, self._draws
+        self._slots[level], self._stamps[slot] = slot, self._clock
         self._rescore(slot, score, outcome)
 
     def _rescore(self, slot: int, score: float, outcome: Outcome | None) -> None:
         self._scores[slot], self._outcomes[slot] = score, outcome
         self._mean_returns[slot] = np.nan if outcome is None else outcome.mean_return
+
+
+def _outcome_of(stored: Sequence[float]) -> Outcome:
+    """The level's six totals and, from version 2 on, six for each agent of a team."""
+    numbers, size = [check_float("an outcome", number, -np.inf) for number in stored], len(Outcome._fields)
+    outcome, *agents = (Outcome(*numbers[start : start + size]) for start in range(0, len(numbers), size))
+    outcome.agents = agents
+    return outcome
 
 
 def _checked_scores(levels: Sequence[Level], scores: Any) -> list[float]:

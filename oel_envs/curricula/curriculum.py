@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 
 from oel_envs.curricula.buffer import LevelBuffer
-from oel_envs.curricula.scores import Outcome, Score, learnability, max_monte_carlo, positive_value_loss
+from oel_envs.curricula.scores import Outcome, Score, max_monte_carlo, positive_value_loss, proven_learnability
 from oel_envs.curricula.sharing import SharedFunction
 from oel_envs.errors import InputError, check_float
 from oel_envs.levels import Level, LevelEnv, LevelSpace
@@ -72,7 +72,7 @@ class Teacher(ABC):
 class Curriculum(Teacher):
     """Level replay: each level is a replayed one, an edit of a replayed one, or a fresh sample.
 
-    Levels that the space describes as unsolvable are passed over.
+    To pass over unsolvable levels, give it `Planner(level_space)`.
     """
 
     def __init__(
@@ -81,7 +81,7 @@ class Curriculum(Teacher):
         *,
         replay_probability: float = 0.75,
         edit_probability: float = 0.5,
-        score: Score = learnability,
+        score: Score = proven_learnability,
         buffer: LevelBuffer | None = None,
         seed: int | None = None,
     ) -> None:
@@ -100,24 +100,16 @@ class Curriculum(Teacher):
             for stored in self.buffer.sample(BATCH, self._rng) if is_ready else [None] * BATCH:
                 if stored is not None and self._rng.random() < self.replay_probability:
                     self._upcoming.append(stored)
+                elif stored is not None and self._rng.random() < self.edit_probability:
+                    self._upcoming.append(self.level_space.mutate(stored, self._rng))
                 else:
-                    parent = stored if self._rng.random() < self.edit_probability else None
-                    self._upcoming.append(new_level(self.level_space, parent, self._rng))
+                    self._upcoming.append(self.level_space.sample(self._rng))
         return self._upcoming.pop()
 
     def _learn(self, level: Level, episode_return: float, is_success: bool) -> None:
         outcome = Outcome(float(is_success), float(not is_success), episode_return, episode_return)
         outcome.returns = [episode_return]
         self.buffer.offer([level], [outcome], self.score)
-
-
-def new_level(space: LevelSpace, parent: Level | None, rng: np.random.Generator, attempts: int = 20) -> Level:
-    """An edit of `parent` or, with none, a fresh sample: the first that is not known to be unsolvable, or the last."""
-    for _ in range(attempts):
-        level = space.sample(rng) if parent is None else space.mutate(parent, rng)
-        if space.describe(level).get("solvable", True):
-            break
-    return level
 
 
 class CurriculumWrapper(gymnasium.Wrapper):

@@ -42,12 +42,14 @@ class _Totals(NamedTuple):
 
 
 class Outcome(_Totals):
-    """A visit to one level. As a tuple it is the six totals, of which the last two are a critic's means over steps."""
+    """A visit to one level. As a tuple it is the six totals, of which the last two are a critic's `episode_means`."""
 
     level: Level
     returns: Sequence[float] = ()
     """Of this visit's episodes."""
     rollout: LevelRollout
+    agents: "Sequence[Outcome]" = ()
+    """Of a team: each agent's own. The level's wins and losses are their sums, and its other totals their means."""
     earlier: "Outcome | None" = None
     """The totals of the visit before, if the buffer holds the level."""
     typical_return: tuple[float, float] = (0.0, 0.0)
@@ -60,7 +62,10 @@ class Outcome(_Totals):
 
     def totals(self) -> "Outcome":
         """Without the level and the steps, which are too large to keep."""
-        return Outcome(*self)
+        totals = Outcome(*self)
+        if self.agents:
+            totals.agents = [agent.totals() for agent in self.agents]
+        return totals
 
     def after(self, earlier: "Outcome | None") -> "Outcome":
         """This visit, with the best return of all visits and what is left of the earlier wins and losses."""
@@ -72,6 +77,11 @@ class Outcome(_Totals):
                 best_return=max(self.best_return, earlier.best_return),
             )
         vars(joined).update(vars(self), earlier=None if earlier is None else earlier.totals())
+        if self.agents:
+            before = earlier.agents if earlier is not None and len(earlier.agents) == len(self.agents) else None
+            joined.agents = [
+                agent.after(before[number] if before else None) for number, agent in enumerate(self.agents)
+            ]
         return joined
 
 
@@ -87,18 +97,34 @@ Reads = Literal["totals", "numbers", "all"]
 Score = Callable[[Outcome], float]
 
 
-def learnability(outcome: Outcome) -> float:
-    """p (1 - p) for the chance p of winning (Rutherford et al., 2024), averaged over what the episodes leave open.
+def episode_means(values: np.ndarray, dones: np.ndarray) -> np.ndarray:
+    """For each column of [step, member]: the mean over finished episodes of each one's mean over its steps.
 
-    The plain win rate would give 0 to every level that was played only once.
+    Where no episode was finished, it is the mean of the unfinished one.
     """
+    counted = dones.copy()
+    counted[-1] |= ~dones.any(0)
+    members, steps = np.nonzero(counted.T)
+    is_first = np.concatenate([[True], members[1:] != members[:-1]])
+    sums, ends = np.cumsum(values, 0, np.float64)[steps, members], steps + 1
+    totals, lengths = (np.where(is_first, part, part - np.roll(part, 1)) for part in (sums, ends))
+    return np.bincount(members, totals / lengths) / np.bincount(members)
+
+
+def learnability(outcome: Outcome) -> float:
+    """p (1 - p) for the win rate p (Rutherford et al., 2024). A level that is never won, or never lost, scores 0."""
+    return outcome.wins * outcome.losses / (outcome.wins + outcome.losses) ** 2
+
+
+def expected_learnability(outcome: Outcome) -> float:
+    """The mean of p (1 - p) over what the episodes leave open. It ranks an impossible level above an easy one."""
     wins, losses = outcome.wins + _PRIOR, outcome.losses + _PRIOR
     return wins * losses / ((wins + losses) * (wins + losses + 1))
 
 
 def proven_learnability(outcome: Outcome) -> float:
-    """Learnability, but 0 until the level has been won. The prior alone ranks an impossible level above an easy one."""
-    return learnability(outcome) if outcome.wins else 0.0
+    """Expected learnability, but 0 until the level has been won. Unlike p (1 - p), it can judge a single episode."""
+    return expected_learnability(outcome) if outcome.wins else 0.0
 
 
 def max_monte_carlo(outcome: Outcome) -> float:
@@ -135,10 +161,11 @@ def return_spread(outcome: Outcome) -> float:
     return float(np.std(returns)) / width * math.exp(-(((outcome.mean_return - centre) / width) ** 2) / 2)
 
 
-ScoreName = Literal["learnability", "proven-learnability", "maxmc", "pvl", "mna", "spread"]
+ScoreName = Literal["learnability", "proven-learnability", "expected-learnability", "maxmc", "pvl", "mna", "spread"]
 SCORES: dict[str, Score] = {
     "learnability": learnability,
     "proven-learnability": proven_learnability,
+    "expected-learnability": expected_learnability,
     "maxmc": max_monte_carlo,
     "pvl": positive_value_loss,
     "mna": maximised_negative_advantage,

@@ -12,18 +12,20 @@ from oel_envs import levels
 from oel_envs.errors import InputError, require_extra
 from oel_envs.imports import import_modules
 from oel_envs.runs import logs
+from oel_envs.runs.config import PRETRAINED as PREFIX
+from oel_envs.runs.config import resolve_run as resolve
+from oel_envs.runs.config import shipped_runs
 
 if TYPE_CHECKING:
     from oel_envs.agents.policy import Policy
 
-PREFIX = "pretrained:"
 CARD_FILE, CARD_VERSION = "card.json", 1
 FOLDER = Path(__file__).parent
 
 
 def names() -> list[str]:
     """The agents that are installed."""
-    return sorted(path.parent.name for path in FOLDER.glob(f"*/{CARD_FILE}"))
+    return list(shipped_runs())
 
 
 def card(name: str) -> dict[str, Any]:
@@ -33,15 +35,6 @@ def card(name: str) -> dict[str, Any]:
 
 def is_pretrained(path: str | PathLike[str]) -> bool:
     return str(path).startswith(PREFIX)
-
-
-def resolve(path: str | PathLike[str]) -> Path:
-    """The folder of `pretrained:NAME`. Any other path is itself."""
-    if not is_pretrained(path):
-        return Path(path)
-    if (name := str(path).removeprefix(PREFIX)) not in names():
-        raise InputError(f"there is no pretrained agent {name!r}; there are {', '.join(names()) or 'none'}")
-    return FOLDER / name
 
 
 def resolve_levels(path: str | PathLike[str]) -> Path:

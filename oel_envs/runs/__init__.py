@@ -1,4 +1,4 @@
-"""What every trainer shares: arguments, the run folder, checkpoints and evaluation."""
+"""What every trainer shares: arguments, the run folder, checkpoints and validation."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,27 +6,45 @@ from typing import TYPE_CHECKING, Any
 from oel_envs.errors import require_extra
 
 if TYPE_CHECKING:
-    from oel_envs.runs.arguments import RunArgs, also, resolve_args, run_script
-    from oel_envs.runs.evaluation import evaluate, play_episodes
-    from oel_envs.runs.ppo_arguments import NetworkArgs, PPOArgs
+    from oel_envs.runs.arguments import RunArgs
+    from oel_envs.runs.builder_arguments import BuilderArgs
+    from oel_envs.runs.command_line import parse_args, run_script, spellings
+    from oel_envs.runs.fields import Range, When, also
     from oel_envs.runs.run import Run
+    from oel_envs.runs.settings import UnusedFlagsError, load_presets, resolve_args
+    from oel_envs.runs.speed import steps_per_second
+    from oel_envs.runs.student_arguments import Memory, PPOArgs, StudentArgs
+    from oel_envs.workers import open_workers
 
 __all__ = [
-    "NetworkArgs",
+    "BuilderArgs",
+    "Memory",
     "PPOArgs",
+    "Range",
     "Run",
     "RunArgs",
+    "StudentArgs",
+    "UnusedFlagsError",
+    "When",
     "also",
-    "evaluate",
-    "play_episodes",
+    "load_presets",
+    "open_workers",
+    "parse_args",
     "resolve_args",
     "run_script",
+    "spellings",
+    "steps_per_second",
 ]
 _EXPORTS = {
-    "arguments": ("RunArgs", "also", "resolve_args", "run_script"),
-    "evaluation": ("evaluate", "play_episodes"),
-    "ppo_arguments": ("NetworkArgs", "PPOArgs"),
-    "run": ("Run",),
+    "runs.arguments": ("RunArgs",),
+    "runs.builder_arguments": ("BuilderArgs",),
+    "runs.command_line": ("parse_args", "run_script", "spellings"),
+    "runs.fields": ("Range", "When", "also"),
+    "runs.run": ("Run",),
+    "runs.settings": ("UnusedFlagsError", "load_presets", "resolve_args"),
+    "runs.speed": ("steps_per_second",),
+    "runs.student_arguments": ("Memory", "PPOArgs", "StudentArgs"),
+    "workers": ("open_workers",),
 }
 
 
@@ -35,5 +53,5 @@ def __getattr__(name: str) -> Any:
     for module, names in _EXPORTS.items():
         if name in names:
             require_extra("train")
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+            return getattr(importlib.import_module(f"oel_envs.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,286 +1,198 @@
-"""The arguments that all trainers take, and how presets and a resumed run fill in the rest."""
+"""The arguments that all trainers take."""
 
-import contextlib
 import dataclasses
-import io
 import json
-import re
-import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, TypeVar, get_type_hints
+from typing import Annotated, Any, ClassVar
 
-import gymnasium
 import torch
 import tyro
-from gymnasium.envs.registration import load_env_creator
 
-from oel_envs.errors import InputError, check_choice, check_float, check_int, exit_on_bad_input, require_extra, warn
-from oel_envs.imports import check_stored_names
-from oel_envs.levels.making import find_spec, make_env, parse_env_kwargs
-from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, read_config
+from oel_envs.agents.policy import Policy, load_policy
+from oel_envs.errors import InputError, require_extra, warn
+from oel_envs.levels.making import parse_env_kwargs
+from oel_envs.runs.config import resolve_run
+from oel_envs.runs.fields import Range, When, also, flag_of
+from oel_envs.runs.folder import CHECKPOINT_FILE
+from oel_envs.workers import open_workers
 
 DEFAULT_MINUTES = 10.0
 
 
-def also(*flags: str) -> Any:
-    """Further spellings of a flag: `discount: Annotated[float, also("--gamma")]`."""
-    return tyro.conf.arg(aliases=flags)
+class _HoldsOnlyWhatIsGiven(type):
+    """A new `Args` leaves its defaults on the class, so all that it holds itself was passed or assigned."""
+
+    def __call__(cls, **keywords: Any) -> Any:
+        args = super().__call__(**keywords)
+        # `dataclasses.replace` and tyro pass every field, `given` among them, so their keywords say nothing.
+        given = keywords["given"] or () if "given" in keywords else keywords
+        for item in dataclasses.fields(args):
+            if item.name not in (*given, "given") and vars(args).get(item.name, object()) == item.default:
+                del vars(args)[item.name]
+        return args
 
 
 @dataclass(kw_only=True)
-class RunArgs:
-    __slots__ = (
-        "__dict__",
-        "__weakref__",
-        "_fixed",
-        "_keywords",
-        "_recommended",
-    )  # So that `vars(args)` holds only arguments.
+class RunArgs(metaclass=_HoldsOnlyWhatIsGiven):
+    """The run."""
+
+    __slots__ = ("__dict__", "__weakref__", "_layers", "_memo")  # So that `vars(args)` holds only arguments.
 
     budgets: ClassVar[tuple[str, ...]] = ("total_steps", "minutes")
     """A run needs one of these. Any that the user gives take the place of all those of a preset or a resumed run."""
     limits: ClassVar[tuple[str, ...]] = ()
     """A trainer's own reasons to stop, which a resumed run may change."""
-    when_not_stored: ClassVar[Mapping[str, Any]] = {}
-    """For a resumed run that is older than these arguments: the values that keep it as it was."""
+    when_not_stored: ClassVar[Mapping[str, Any]] = {}  # SHIM
 
     env_id: str = "oel/Maze-v0"
     """The environment. `my_module:MyEnv-v0` imports the module first."""
     env_kwargs: str = "{}"
     """The environment's arguments, as a JSON object. They are added to the preset's."""
+    preset: str = "laptop"
+    """`laptop`, or `paper` for the published settings. Other flags override it."""
     exp_name: str | None = None
     """The method's label in tables and figures. Runs with different labels are never pooled."""
-    seed: int = 0
+    seed: Annotated[int, Range(0)] = 0
     """With --total-steps, a seed gives one result, whatever the workers and however often the run is killed."""
+    total_steps: Annotated[int | None, Range(1), also("--total-timesteps")] = None
+    """Stop after the iteration that reaches this many environment steps, all agents counted."""
+    minutes: Annotated[float | None, Range(1e-9)] = None
+    """Stop after this long; 10 if no budget is given. Schedules then follow the clock."""
+    init_from: str | None = None
+    """Start from the agent of this run folder or `pretrained:NAME`, with its shape and a small learning rate."""
     run_dir: Path | None = None
     """Where to write the run; by default a new folder under runs/."""
-    total_steps: Annotated[int | None, also("--total-timesteps")] = None
-    """Stop after the iteration that reaches this many environment steps, all agents counted."""
-    minutes: float | None = None
-    """Stop after this long; 10 if no budget is given. Schedules then follow the clock."""
     resume: bool = False
     """Go on with the run in --run-dir. Flags that are left out keep their values."""
-    checkpoint_seconds: float = 30.0
+    modules: Annotated[tuple[str, ...], tyro.conf.arg(name="import"), tyro.conf.UseAppendAction] = ()
+    """A module of yours to import first. One that only a stored run names is never imported."""
+    checkpoint_seconds: Annotated[float, Range(0)] = 30.0
     """Time between checkpoints."""
-    workers: int | None = None
+    workers: Annotated[int | None, Range(1), When(lambda args: args.cluster is None, "without --cluster")] = None
     """Worker processes; by default as many as can be kept busy, up to one a core."""
     cluster: str | None = None
     """The address of a Dask scheduler, such as tcp://127.0.0.1:8786, whose workers replace the local ones."""
     device: str = "cpu"
     """The torch device of the networks."""
-    preset: str = "laptop"
-    """`laptop`, or `paper` for the published settings. Other flags override it."""
+    compiled: bool = True
+    """Let the learner's compiled twin serve, unless a part of it is replaced. Otherwise it is plain PyTorch."""
     progress: bool = True
     """Show a progress bar."""
     track: bool = False
     """Also log to Weights & Biases. Its WANDB_* environment variables choose the project, the entity and the mode."""
-    given: Annotated[frozenset[str] | None, tyro.conf.Suppress] = field(default=None, repr=False, compare=False)
-    """The arguments that the user chose: by a flag, a keyword or an assignment, or by differing from the default."""
+    given: Annotated[Any, tyro.conf.Suppress] = field(default=None, repr=False, compare=False)
+    """The names of the arguments that the user chose: by a flag, a keyword or an assignment."""
 
-    def __new__(cls, *values: Any, **chosen: Any) -> Self:
-        args = super().__new__(cls)
-        # `dataclasses.replace` and tyro pass every field, `given` among them, so their keywords say nothing.
-        args._start_notes(frozenset(() if "given" in chosen else chosen))
-        return args
+    # ---- What a trainer may extend. `env` is its environment, unwrapped and closed. ----
 
-    def _start_notes(self, keywords: frozenset[str]) -> None:
-        self._keywords = keywords
-        self._fixed: frozenset[str] | None = None
-        self._recommended: dict[tuple[str, str], dict[str, Any]] = {}
+    def defaults(self, env: Any) -> dict[str, Any]:
+        """Defaults that follow from the other settings. They are worked out again until nothing changes."""
+        has_other_budget = any(getattr(self, name) is not None for name in self.budgets if name != "minutes")
+        return {} if has_other_budget else {"minutes": DEFAULT_MINUTES}
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "given":
-            value = self._keywords if value is None and name not in vars(self) else value
-        elif name in vars(self) and self._fixed is None:  # Once they are resolved, it is the trainer that assigns.
-            self.given = frozenset({*(self.given or ()), name})
-        super().__setattr__(name, value)
+    def recommended(self, env: Any) -> dict[str, Any]:
+        """What suits the environment, whatever the method."""
+        return {}
 
-    def suggest(self, **values: Any) -> None:
-        """After `resolve_args`: set those that neither the user, the preset nor the resumed run has chosen."""
-        for name in values.keys() - self.chosen():
-            setattr(self, name, values[name])
+    def inherited(self, policy: Policy) -> dict[str, Any]:
+        """The settings that the agent of --init-from fixes, such as its shape."""
+        return {}
 
-    def chosen(self) -> frozenset[str]:
-        """The arguments that come from the user, the preset or the resumed run."""
-        return self._fixed or self.given or frozenset()
+    def unused(self, env: Any) -> dict[str, str]:
+        """Settings that have no effect here, beyond those with a `When`. Each text completes "has no effect"."""
+        return {}
 
-    def warn_unused(self, when: str, *names: str) -> None:
-        """Say which of these the user chose in vain. `when` ends the sentence, as in "with --algo dr"."""
-        if flags := [self.flag(name)[0] for name in names if name in (self.given or ())]:
-            warn(f"{', '.join(flags)} {'have' if flags[1:] else 'has'} no effect {when}")
+    def check(self, env: Any) -> None:
+        """Refuse settings that do not go together."""
+        if self.exp_name is not None and not (isinstance(self.exp_name, str) and 0 < len(self.exp_name.strip()) <= 200):
+            raise InputError(f"--exp-name must be text of 1 to 200 characters, got {self.exp_name!r:.60}")
+        if self.track:
+            require_extra("track")
+        try:
+            torch.zeros(1, device=self.device).cpu()
+        except (RuntimeError, AssertionError, ImportError) as error:  # Which one depends on the backend.
+            raise InputError(f"--device {self.device} is not available: {str(error).splitlines()[0]}") from None
 
-    def warn_unless(self, **is_used: bool) -> None:
-        """`warn_unused` for each argument whose value here is false."""
-        when = f"on {self.env_id} with these settings (see --help)"
-        self.warn_unused(when, *(name for name, used in is_used.items() if not used))
+    @property
+    def method(self) -> str | None:
+        """The method's name in tables, with all help that is on. `None` stands for the trainer's name."""
+        return None
+
+    # ---- What a trainer may use ----
+
+    @property
+    def layers(self) -> Mapping[str, str]:
+        """Where each value comes from: `default`, `environment`, `preset`, `stored` or `given`."""
+        return getattr(self, "_layers", None) or dict.fromkeys(vars(self), "given")
+
+    def env_arguments(self) -> dict[str, Any]:
+        kwargs: Any = self.env_kwargs
+        return parse_env_kwargs(json.dumps(dict(kwargs)) if isinstance(kwargs, Mapping) else kwargs)
+
+    def training_arguments(self) -> dict[str, Any]:
+        """The environment's arguments for training: the user's, over the environment's own `training_kwargs`."""
+        return getattr(self, "_memo", {}).get("training_kwargs", {}) | self.env_arguments()
 
     def imports(self) -> list[str]:
         """The user's own `module:Name` references, which every worker needs."""
         return [name for name in (self.env_id, str(self.env_arguments().get("base"))) if ":" in name]
 
-    def env_arguments(self) -> dict[str, Any]:
-        return parse_env_kwargs(self.env_kwargs)
+    def open_workers(self, useful: int, busy_trainer: bool = False) -> AbstractContextManager[Executor]:
+        """The run's workers, but no more than are `useful`. A `busy_trainer` works too, so it counts as one."""
+        where: dict[str, Any] = {"cluster": self.cluster, "env_id": self.env_id, "imports": self.imports()}
+        return open_workers(self.workers, useful, busy_trainer=busy_trainer, **where)
 
-    def training_arguments(self) -> dict[str, Any]:
-        """The environment's arguments for training: the user's, over what the environment recommends."""
-        if (key := (self.env_id, self.env_kwargs)) not in self._recommended:  # It travels with every task.
-            self._recommended[key] = _recommended_arguments(*key)
-        return self._recommended[key] | self.env_arguments()
+    def initial_policy(self) -> Policy | None:
+        """The agent of --init-from, unless the run goes on from a checkpoint of its own."""
+        if self.init_from is None or (self.resume and Path(self.run_dir or "", CHECKPOINT_FILE).exists()):
+            return None
+        return load_policy(resolve_run(self.init_from))
 
     def flag(self, name: str) -> tuple[str, Any]:
         """An argument's flag and value, as the checks of `oel_envs.errors` take them."""
-        return "--" + name.replace("_", "-"), getattr(self, name)
+        return flag_of(name), getattr(self, name)
 
     def as_json(self) -> dict[str, Any]:
         """What `config.json` holds. Paths and addresses of this start are left out, so that it can be shared."""
-        left_out = ("given", "run_dir", "resume", "cluster")
+        left_out = ("given", "run_dir", "resume", "cluster", "modules")
         names = [item.name for item in dataclasses.fields(self) if item.name not in left_out]
         return {name: getattr(self, name) for name in names} | {"env_kwargs": self.env_arguments()}
 
+    # SHIM>
+    def suggest(self, **values: Any) -> None:
+        for name in values.keys() - self.chosen():
+            setattr(self, name, values[name])
 
-def _recommended_arguments(env_id: str, env_kwargs: str) -> dict[str, Any]:
-    creator = find_spec(env_id).entry_point
-    of_class: Mapping[str, Any] = {}
-    with contextlib.suppress(ImportError, gymnasium.error.DependencyNotInstalled):  # `make_env` explains it.
-        # The class may choose a backend without which the environment cannot even be made.
-        of_class = getattr(load_env_creator(creator) if isinstance(creator, str) else creator, "training_kwargs", {})
-    with make_env(env_id, **dict(of_class) | parse_env_kwargs(env_kwargs)) as env:
-        inner = env.unwrapped
-    return dict(getattr(inner, "training_kwargs", {}))
+    def chosen(self) -> frozenset[str]:
+        return frozenset(name for name, layer in self.layers.items() if layer != "default")
+
+    def warn_unused(self, when: str, *names: str) -> None:
+        if flags := [self.flag(name)[0] for name in names if name in (self.given or ())]:
+            warn(f"{', '.join(flags)} {'have' if flags[1:] else 'has'} no effect {when}")
+
+    # <SHIM
 
 
-ArgsT = TypeVar("ArgsT", bound=RunArgs)
-
-
-def resolve_args(trainer: str, args: ArgsT, presets: Mapping[str, Mapping[str, Any]]) -> ArgsT:
-    """Return checked arguments, with what the user did not choose taken from the resumed run or the preset."""
-    fields = [item for item in dataclasses.fields(args) if item.name != "given"]
-    given = frozenset(
-        {*(args.given or ()), *(item.name for item in fields if getattr(args, item.name) != _default(item))}
+def _given(args: RunArgs) -> frozenset[str]:
+    """A field with a `default_factory` is always held, and so counts only if it differs."""
+    return frozenset(
+        item.name
+        for item in dataclasses.fields(args)
+        if args.layers.get(item.name) == "given"
+        and (item.default_factory is dataclasses.MISSING or getattr(args, item.name) != item.default_factory())
     )
-    # For a budget, and in a resumed run, `None` leaves the choice open.
-    given -= {
-        f.name for f in fields if getattr(args, f.name) is f.default is None and (args.resume or f.name in args.budgets)
-    }
-    env_kwargs = json.dumps(args.env_kwargs) if isinstance(args.env_kwargs, Mapping) else args.env_kwargs
-    args = dataclasses.replace(args, env_kwargs=env_kwargs, given=given)
-    check_choice("--preset", args.preset, {"laptop": {}, **presets})
-    if args.resume and args.run_dir is None:
-        raise InputError("--resume needs --run-dir")
-    label = re.sub(r"[^\w.-]+", "-", f"{trainer}-{args.exp_name or ''}")[:80].rstrip("-")
-    run_dir = Path(args.run_dir or f"runs/{label}-{time.strftime('%Y%m%d-%H%M%S')}-seed{args.seed}")
-
-    if args.resume and (run_dir / CONFIG_FILE).exists():
-        base = _stored_arguments(trainer, run_dir, args, presets)
-    else:
-        base = _preset_arguments(args, presets.get(args.preset, {}), args.env_id if "env_id" in given else None)
-        if args.resume and given.isdisjoint(args.budgets):
-            raise InputError(f"{run_dir}: there is no run to resume")
-        if args.resume:  # With a budget this is a whole command, which may have been killed before it wrote anything.
-            warn(f"{run_dir} holds no run to resume, so a new one begins at step 0")
-    kept = given - {"env_kwargs"} | set(() if given.isdisjoint(args.budgets) else args.budgets)
-    args = dataclasses.replace(args, run_dir=run_dir, **{k: v for k, v in base.items() if k not in kept})
-    args._fixed = given.union(base)
-    if all(getattr(args, name) is None for name in args.budgets):
-        args.minutes = DEFAULT_MINUTES
-    _check(args)
-    args.training_arguments()
-    return args
 
 
-def run_script(args_type: type[ArgsT], train: Callable[[ArgsT], Any], argv: Sequence[str] | None = None) -> None:
-    """Parse a trainer's command line and train. Bad input exits with code 2 and one line."""
-    with exit_on_bad_input():
-        train(parse_args(args_type, sys.argv[1:] if argv is None else argv))
+RunArgs.given = property(_given, lambda args, names: None)
 
 
-def parse_args(args_type: type[ArgsT], argv: Sequence[str]) -> ArgsT:
-    """A trainer's arguments from its flags."""
-    args, fields = _parse(args_type, argv), spellings(args_type)
-    flags = [word.partition("=")[0].replace("_", "-") for word in argv if word.startswith("--")]
-    args.given = frozenset(fields[flag] for flag in flags if flag in fields)
-    return args
+def __getattr__(name: str) -> Any:  # SHIM
+    import oel_envs.runs
 
-
-def spellings(args_type: type[RunArgs]) -> dict[str, str]:
-    """The field that each flag sets."""
-    fields: dict[str, str] = {}
-    hints = get_type_hints(args_type, include_extras=True)
-    for name in (item.name for item in dataclasses.fields(args_type) if item.name != "given"):
-        flag, notes = name.replace("_", "-"), getattr(hints[name], "__metadata__", ())
-        aliases = [alias for note in notes for alias in getattr(note, "aliases", None) or ()]
-        fields |= dict.fromkeys([f"--{flag}", *aliases, *[f"--no-{flag}"] * (hints[name] is bool)], name)
-    return fields
-
-
-def _default(item: dataclasses.Field[Any]) -> Any:
-    return item.default if item.default_factory is dataclasses.MISSING else item.default_factory()
-
-
-def _parse(args_type: type[ArgsT], argv: Sequence[str]) -> ArgsT:
-    complaint = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(complaint):
-            return tyro.cli(args_type, args=argv)
-    except SystemExit as stop:
-        if not stop.code:
-            raise
-        # Tyro draws a coloured box of several lines around its message.
-        raise InputError(re.sub(r"\x1b\[[0-9;]*m|[\u2500-\u257f]", " ", complaint.getvalue())) from None
-
-
-def _preset_arguments(args: RunArgs, preset: Mapping[str, Any], env_id: str | None) -> dict[str, Any]:
-    """The preset, with the user's environment arguments over its own, which belong to its own environment alone."""
-    is_its_env = env_id in (None, preset.get("env_id", type(args).env_id))
-    own = json.loads(preset.get("env_kwargs", "{}")) if is_its_env else {}
-    return {**preset, "env_kwargs": json.dumps(own | args.env_arguments())}
-
-
-def _stored_arguments(
-    trainer: str, run_dir: Path, args: RunArgs, presets: Mapping[str, Mapping[str, Any]]
-) -> dict[str, Any]:
-    config = read_config(run_dir)
-    if config["trainer"] != trainer:
-        raise InputError(f"{run_dir} holds a run of {config['trainer']}, not of {trainer}")
-    asked = args.as_json()
-    named = {name: value for name, value in config["args"].items() if value != asked.get(name)}
-    check_stored_names({name: named.get(name) for name in ("env_id", "env_kwargs", "encoder", "network")}, run_dir)
-    defaults = {item.name: _default(item) for item in dataclasses.fields(args) if item.name in asked}
-    stored = {k: v for k, v in defaults.items() if v is not dataclasses.MISSING} | {
-        **args.when_not_stored,
-        **config["args"],
-    }
-    stored = {name: value for name, value in stored.items() if name not in OF_THIS_START}
-    if unknown := stored.keys() - asked.keys():
-        raise InputError(f"{run_dir / CONFIG_FILE}: this trainer has no argument {min(unknown)!r}")
-    merged = _preset_arguments(args, presets.get(stored["preset"], {}), stored["env_id"])["env_kwargs"]
-    if json.loads(merged) == stored["env_kwargs"]:
-        asked["env_kwargs"] = stored["env_kwargs"]
-    for name in sorted((stored.keys() & (args.given or ())) - {*args.budgets, *args.limits}):
-        if json.loads(json.dumps(asked[name], default=str)) != json.loads(json.dumps(stored[name], default=str)):
-            flag, value = args.flag(name)[0], stored[name]
-            raise InputError(f"{run_dir} was started with {flag} {value}, so it cannot resume with {asked[name]}")
-    return stored | {"env_kwargs": json.dumps(stored["env_kwargs"])}
-
-
-def _check(args: RunArgs) -> None:
-    if args.exp_name is not None and not (isinstance(args.exp_name, str) and 0 < len(args.exp_name.strip()) <= 200):
-        raise InputError(f"--exp-name must be text of 1 to 200 characters, got {args.exp_name!r:.60}")
-    if args.cluster is not None:
-        args.warn_unused("with --cluster, whose workers replace the local ones", "workers")
-    if args.track:
-        require_extra("track")
-    check_int("--seed", args.seed, 0)
-    check_float("--checkpoint-seconds", args.checkpoint_seconds, 0)
-    for flag, value in (("--total-steps", args.total_steps), ("--workers", args.workers)):
-        if value is not None:
-            check_int(flag, value, 1)
-    if args.minutes is not None and check_float("--minutes", args.minutes, 0) == 0:
-        raise InputError("--minutes must be more than 0")
-    try:
-        torch.zeros(1, device=args.device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:  # Which one depends on the backend.
-        raise InputError(f"--device {args.device} is not available: {str(error).splitlines()[0]}") from None
+    if name not in ("resolve_args", "parse_args", "spellings"):
+        raise AttributeError(name)
+    return getattr(oel_envs.runs, name)

@@ -1,20 +1,48 @@
 """A run's `config.json`: its trainer, its arguments, and what code and libraries made it."""
 
 import json
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from oel_envs.atomic import write_atomically
 from oel_envs.errors import DamagedFileError, InputError
 from oel_envs.imports import check_stored_names
+from oel_envs.runs.migrations import upgraded
 
 CONFIG_FILE = "config.json"
-RUN_VERSION = 1
-OF_THIS_START = ("run_dir", "resume", "workers", "cluster", "device", "checkpoint_seconds", "progress", "track")
+RUN_VERSION = 2
+PRETRAINED = "pretrained:"
+OF_THIS_START = (
+    "run_dir",
+    "resume",
+    "workers",
+    "cluster",
+    "device",
+    "checkpoint_seconds",
+    "progress",
+    "track",
+    "modules",
+)
 """Arguments that say how a run is carried out, and not what it is."""
 
 
+def resolve_run(path: str | PathLike[str]) -> Path:
+    """The folder of `pretrained:NAME`. Any other path is itself."""
+    if not str(path).startswith(PRETRAINED):
+        return Path(path)
+    if (name := str(path).removeprefix(PRETRAINED)) not in (shipped := shipped_runs()):
+        raise InputError(f"there is no pretrained agent {name!r}; there are {', '.join(shipped) or 'none'}")
+    return shipped[name]
+
+
+def shipped_runs() -> dict[str, Path]:
+    folders = (Path(__file__).parents[1] / "pretrained").glob(f"*/{CONFIG_FILE}")
+    return {path.parent.name: path.parent for path in sorted(folders, key=lambda path: path.parent.name)}
+
+
 def read_config(run_dir: Path) -> dict[str, Any]:
+    """As today's trainers would have written it."""
     path = run_dir / CONFIG_FILE
     if not path.is_file():
         raise InputError(f"{run_dir}: not a run folder (it has no {CONFIG_FILE})")
@@ -28,7 +56,9 @@ def read_config(run_dir: Path) -> dict[str, Any]:
         case {"version": int(), "trainer": str(), "args": {"env_id": str(), "env_kwargs": dict()}}:
             code, given = config.get("code", []), config.get("given", [])
             if isinstance(code, list) and isinstance(given, list) and all(map(_is_code_record, code)):
-                return config
+                match config := upgraded(config):
+                    case {"method": str(), "layers": dict(), "budgets": list()}:
+                        return config
     raise DamagedFileError(f"{path}: the file is damaged, or is not a run's configuration")
 
 
@@ -40,7 +70,7 @@ def check_stored_environment(run_dir: Path) -> dict[str, Any]:
 
 
 def write_config(run_dir: Path, content: dict[str, Any]) -> None:
-    """`content` has the `trainer`, its `args`, those that were `given`, the `code`, and the libraries' `versions`."""
+    """docs/runs.md lists what `content` has."""
     config = {"version": RUN_VERSION, **content}
     write_atomically(run_dir / CONFIG_FILE, (json.dumps(config, indent=2, default=str) + "\n").encode())
 

@@ -13,10 +13,8 @@ import oel_envs
 from oel_envs.atomic import move, write_atomically
 from oel_envs.errors import DamagedFileError, InputError, warn
 from oel_envs.runs.config import CONFIG_FILE, read_config, write_config
-from oel_envs.runs.logs import HISTORY_FILE, LEVELS_FILE, LOG_FILES, METRICS_FILE, read_log, rewind
+from oel_envs.runs.logs import LOG_FILES, read_log, rewind  # noqa: F401 SHIM
 from oel_envs.tensor_file import non_finite_arrays, read_tensor_file, write_tensor_file
-
-__all__ = ["CONFIG_FILE", "HISTORY_FILE", "LEVELS_FILE", "METRICS_FILE", "RunFolder", "read_config", "read_log"]
 
 CHECKPOINT_FILE, PREVIOUS_FILE = "checkpoint.safetensors", "checkpoint-previous.safetensors"
 SET_ASIDE_FILE = "checkpoint.damaged"
@@ -49,7 +47,7 @@ class RunFolder:
         except BaseException:
             self.close()
             raise
-        self._saved_step: int | None = self.checkpoint["step"] if self.checkpoint else None
+        self.saved_step: int | None = self.checkpoint["step"] if self.checkpoint else None
         # What starts as infinite, such as a mask or the best score so far, is meant to be.
         self._may_be_infinite = non_finite_arrays(self.checkpoint["state"]) if self.checkpoint else None
 
@@ -72,7 +70,7 @@ class RunFolder:
         if ruined := non_finite - self._may_be_infinite:
             raise InputError(
                 f"by step {step:,} the run's {min(ruined) or 'state'} had become NaN or infinite: look for huge "
-                f"observations, rewards or learning rates. {self.path} keeps its state of step {self._saved_step:,}"
+                f"observations, rewards or learning rates. {self.path} keeps its state of step {self.saved_step:,}"
             )
         log_bytes = {}
         for name in LOG_FILES:
@@ -82,9 +80,9 @@ class RunFolder:
         content = {"iteration": iteration, "step": step, "seconds": seconds, "state": state}
         content |= {"log_bytes": log_bytes, "owner": self._owner}
         # To fall back to step 0 would be to throw the run away, which is for the user to decide.
-        previous = self.path / PREVIOUS_FILE if self._saved_step else None
+        previous = self.path / PREVIOUS_FILE if self.saved_step else None
         write_tensor_file(self.path / CHECKPOINT_FILE, "checkpoint", CHECKPOINT_VERSION, content, previous)
-        self._saved_step = step
+        self.saved_step = step
 
     def close(self) -> None:
         self._lock.release()

@@ -1,7 +1,9 @@
 """What differs between operating systems: cores and signals."""
 
+import _thread
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,6 +12,14 @@ from contextlib import ExitStack, contextmanager
 def usable_cores() -> int:
     """Only Linux says which cores a process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def signal_main_thread(number: int) -> None:
+    """From another thread. Windows cannot wake a thread that waits for a lock."""
+    if sys.platform == "win32":
+        _thread.interrupt_main(signal.Signals(number))
+    else:
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
 
 
 @contextmanager
