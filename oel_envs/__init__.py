@@ -9,6 +9,7 @@ import pettingzoo
 from oel_envs.errors import InputError, LevelError
 from oel_envs.evaluation import evaluate, worst_case
 from oel_envs.griddly import GriddlyLevel, GriddlySpace
+from oel_envs.grids import GridSpace, TileLevel
 from oel_envs.levels import (
     Builder,
     Level,
@@ -36,6 +37,7 @@ __all__ = [
     "CppnSpace",
     "DelayedReward",
     "DistanceReward",
+    "GridSpace",
     "GriddlyLevel",
     "GriddlySpace",
     "InputError",
@@ -50,6 +52,7 @@ __all__ = [
     "MinigridSpace",
     "ParameterLevel",
     "ParameterSpace",
+    "TileLevel",
     "WalkerLevel",
     "WalkerSpace",
     "check_level_env",

@@ -12,10 +12,10 @@ from oel_envs.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TINY = {
-    "paired": "--total-steps 1 --levels 2 --replays 2 --steps-per-level 1 --update-every 8 --validate-every 0",
-    "poet": "--total-steps 1 --population 2 --ppo-rollouts 1 --ppo-envs 2 --score-episodes 1",
-    "plr": "--total-steps 1 --levels 4 --scouts 2 --steps-per-level 1 --update-every 8 --validate-every 0",
-    "erl": "--total-steps 1 --episodes 1 --test-episodes 1",
+    "paired": "--total-steps 1 --levels 2 --steps-per-level 1 --validate-every 0",
+    "poet": "--total-steps 1 --score-episodes 1 --validate-every 0",
+    "plr": "--total-steps 1 --levels 4 --steps-per-level 1 --validate-every 0",
+    "erl": "--total-steps 1 --test-episodes 1",
 }
 BENCHMARKS = sorted(
     path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem not in ("common", "curricula")

@@ -17,6 +17,7 @@ LAYERS = [
     {"agents"},
     {"workers"},
     {"runs"},
+    {"population"},
     {"reports"},
     {"pretrained"},
 ]

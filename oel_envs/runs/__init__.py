@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from oel_envs.runs.builder_arguments import BuilderArgs
     from oel_envs.runs.command_line import parse_args, run_script, spellings
     from oel_envs.runs.fields import Range, When, also
+    from oel_envs.runs.migrations.erl import upgraded_erl_state
+    from oel_envs.runs.off_policy_arguments import OffPolicyArgs
     from oel_envs.runs.run import Run
     from oel_envs.runs.settings import UnusedFlagsError, load_presets, resolve_args
     from oel_envs.runs.speed import steps_per_second
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "BuilderArgs",
     "Memory",
+    "OffPolicyArgs",
     "PPOArgs",
     "Range",
     "Run",
@@ -34,12 +37,15 @@ __all__ = [
     "run_script",
     "spellings",
     "steps_per_second",
+    "upgraded_erl_state",
 ]
 _EXPORTS = {
     "runs.arguments": ("RunArgs",),
     "runs.builder_arguments": ("BuilderArgs",),
     "runs.command_line": ("parse_args", "run_script", "spellings"),
     "runs.fields": ("Range", "When", "also"),
+    "runs.migrations.erl": ("upgraded_erl_state",),
+    "runs.off_policy_arguments": ("OffPolicyArgs",),
     "runs.run": ("Run",),
     "runs.settings": ("UnusedFlagsError", "load_presets", "resolve_args"),
     "runs.speed": ("steps_per_second",),

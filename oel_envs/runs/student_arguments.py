@@ -58,11 +58,11 @@ class StudentArgs(RunArgs):
     """Steps on each level in a rollout, between updates."""
     optimiser: Literal["muon", "adam"] = "muon"
     """Muon orthogonalises the steps of weight matrices, and leaves the other weights to Adam."""
-    learning_rate: Annotated[float, Range(0)] = 0.01
+    learning_rate: Annotated[float, Range(0), also("--ppo-learning-rate")] = 0.01
     """The learning rate."""
     anneal_share: Annotated[float, Range(0, 1)] = 0.5
     """The last fraction of the budget, over which learning rates fall to 0."""
-    weight_decay: Annotated[float, Range(0)] = 0.1
+    weight_decay: Annotated[float, Range(0), also("--ppo-weight-decay")] = 0.1
     """Decoupled weight decay. Without it, policies freeze in long runs."""
     value_weight: Annotated[float, Range(0), also("--vf-coef")] = 8.0
     """Weight of the value loss."""
@@ -80,7 +80,7 @@ class StudentArgs(RunArgs):
     """Gradients are scaled down to this norm."""
     reward_floor: Annotated[float | None, Range()] = None
     """Learn as if no reward were lower. Logged returns and regret are the true ones."""
-    epochs: Annotated[int, Range(1, MAX_COUNT), also("--update-epochs")] = 1
+    epochs: Annotated[int, Range(1, MAX_COUNT), also("--update-epochs", "--ppo-epochs")] = 1
     """Passes over each rollout."""
     minibatches: Annotated[int, Range(1, MAX_COUNT), also("--num-minibatches")] = 8
     """Gradient steps in each pass."""

@@ -22,38 +22,13 @@ TINY_RUN = [
     *("--memory-size", "16", "--minibatches", "2", "--workers", "1", "--no-progress"),
 ]
 TINY_POET = [
-    *(
-        "--population",
-        "8",
-        "--solver-steps",
-        "1",
-        "--ppo-rollouts",
-        "1",
-        "--ppo-envs",
-        "8",
-        "--score-episodes",
-        "2",
-        "--children",
-        "3",
-    ),
+    *("--solver-steps", "1", "--ppo-rollouts", "1", "--ppo-envs", "8", "--score-episodes", "2", "--children", "3"),
     *("--reproduce-every", "1", "--transfer-every", "2", "--capacity", "2", "--hidden-size", "8"),
     *("--parent-score", "-999", "--min-score", "-999", "--workers", "1", "--no-progress"),
 ]
 TINY_PLR = [
-    *("--levels", "8", "--update-every", "8", "--memory-size", "16", "--minibatches", "2", "--capacity", "12"),
-    *(
-        "--scouts",
-        "16",
-        "--scout-every",
-        "2",
-        "--candidates",
-        "2",
-        "--validate-every",
-        "0",
-        "--workers",
-        "1",
-        "--no-progress",
-    ),
+    *("--levels", "8", "--update-every", "8", "--memory-size", "16", "--minibatches", "2"),
+    *("--validate-every", "0", "--workers", "1", "--no-progress"),
 ]
 TINY_ERL = [
     *("--population", "4", "--actor-size", "8", "--critic-branch-size", "8", "--critic-size", "16"),
