@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import warnings
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +11,9 @@ from gymnasium.utils.env_checker import check_env
 from helpers import assert_same
 
 import oel_envs
-from oel_envs import InputError, LevelError
+from oel_envs import InputError, LevelError, ParameterSpace
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*trial episodes of Dial")
 
 LANDER = {
     "base": "LunarLander-v3",
@@ -37,7 +40,7 @@ class Dial(gym.Env):
         return 1.0
 
     def reset(self, *, seed=None, options=None):
-        self.count, self.fuel = 0, 1.0
+        self.count, self.fuel = 0, min(self.fuel, 1.0)
         return self.observe(), {"own": 0}
 
     def step(self, action):
@@ -50,7 +53,39 @@ class Dial(gym.Env):
         return ("text", numbers) if self.verdict is False else numbers
 
 
+class Errand(gym.Env):
+    """Shows its seed's parity, and may have any of the faults that make a level lie."""
+
+    action_space = gym.spaces.Discrete(2)
+
+    def __init__(self, fault="", seed=None):
+        self.fault, self.episodes, self.made_with = fault, 0, seed
+        self.radius, self.rare = 1.0, 0.0
+        self.area = self.radius**2 + (np.random.default_rng().random() if fault == "drawn when made" else 0)
+        order = gym.spaces.Sequence(self.action_space) if fault == "sequence" else gym.spaces.Text(12)
+        self.observation_space = gym.spaces.Dict(number=gym.spaces.Box(-np.inf, np.inf, (1,), np.float64), order=order)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.episodes, self.order = self.episodes + 1, "go right" if seed == 77 else "go left"
+        self.max_steps, self.count = 9 if seed == 78 else 5, 0
+        return self.observe(), {}
+
+    def step(self, action):
+        self.count += 1
+        return self.observe(), self.rare if self.count > 99 else 0.0, False, self.count >= self.max_steps, {}
+
+    def observe(self):
+        number = self.area + self.np_random.random() + self.episodes * (self.fault == "remembers")
+        return {
+            "number": np.array([number + np.random.default_rng().random() * (self.fault == "unseeded")]),
+            "order": self.order,
+        }
+
+
 gym.register("Dial-v0", Dial, reward_threshold=3)
+gym.register("Errand-v0", Errand)
+PICTURES = ["GrayscaleObservation", {"name": "gymnasium.wrappers:FrameStackObservation", "kwargs": {"stack_size": 2}}]
 
 
 def wrapped(**kwargs):
@@ -237,6 +272,127 @@ def test_frames_are_the_bases():
     assert np.array_equal(late.render(), base.render())
 
 
+@pytest.mark.parametrize("base", ["BabyAI-GoToRedBall-v0", "BabyAI-PutNextLocal-v0", "BabyAI-MiniBossLevel-v0"])
+def test_babyai_keeps_the_time_limit_that_it_sets_at_each_reset(base):
+    env = wrapped(base=base)
+    longest = env.unwrapped.max_steps
+    for seed in range(3):
+        env.reset(options={"level": {"seed": seed}})
+        steps = 1
+        while not any(env.step(6)[2:4]):
+            steps += 1
+        assert steps == env.unwrapped.base.unwrapped.max_steps <= longest
+
+
+def test_a_longer_limit_than_any_in_the_trials_is_followed():
+    assert len(episode(wrapped(base="Errand-v0"), 0, level={"seed": 78})[1]) == 9
+    assert len(episode(wrapped(base="Errand-v0", max_steps=7), 0, level={"seed": 78})[1]) == 7
+
+
+@pytest.mark.parametrize("base", ["MiniGrid-Fetch-5x5-N2-v0", "BabyAI-GoToLocal-v0"])
+def test_each_mission_has_numbers_of_its_own(base):
+    env, pairs = wrapped(base=base), set()
+    for seed in range(60):
+        observation, _ = env.reset(seed=seed)
+        assert observation in env.observation_space
+        pairs.add((env.unwrapped.base.unwrapped.mission, observation["mission"].tobytes()))
+    assert len(pairs) == len(dict(pairs)) == len({numbers for _, numbers in pairs}) > 10
+
+
+def test_no_two_words_of_minigrid_or_babyai_have_the_same_numbers():
+    from minigrid.wrappers import DictObservationSpaceWrapper
+
+    from oel_envs.wrapped.observations import Reader
+
+    words = {
+        *DictObservationSpaceWrapper.get_minigrid_words(),
+        *["next", "in", "front", "behind", "on", "your", "left", "right", "after"],
+    }
+    read = Reader(gym.spaces.Text(9), keeps_text=True)
+    assert len({read(word).tobytes() for word in words | {""}}) == len(words) + 1
+
+
+def test_text_that_was_taken_for_constant_is_not_dropped_in_silence():
+    with pytest.raises(InputError, match=r"now it is .*go right.* text=True"):
+        wrapped(base="Errand-v0").reset(options={"level": {"seed": 77}})
+    for text in (False, True):
+        assert ("order" in wrapped(base="Errand-v0", text=text).reset(options={"level": {"seed": 77}})[0]) == text
+
+
+def test_without_trials_nothing_is_added_or_refused():
+    assert set(wrapped(base="MiniGrid-Fetch-5x5-N2-v0", trials=False).observation_space) == {"image", "direction"}
+    wrapped(**LANDER | {"base_kwargs": {}}, trials=False).reset()
+    wrapped(base="FrozenLake-v1", base_kwargs={"map_name": None}, trials=False).reset()
+
+
+@pytest.mark.parametrize(
+    ("kwargs", "name"),
+    [({"base": "Errand-v0", "ranges": {"rare": (0, 1)}}, "rare"), ({"base": "CliffWalking-v1"}, "seed")],
+)
+def test_a_range_that_only_seems_to_do_nothing_gets_a_warning(kwargs, name):
+    with pytest.warns(UserWarning, match=f"{name} changed nothing"):
+        wrapped(**kwargs, max_steps=5)
+
+
+@pytest.mark.parametrize("kwargs", [LANDER, CARTPOLE, HOPPER, DOOR_KEY], ids=lambda kwargs: kwargs["base"])
+def test_ranges_that_work_get_no_warning(kwargs):
+    with warnings.catch_warnings(record=True) as caught:
+        wrapped(**kwargs)
+    assert not [warning for warning in caught if "changed nothing" in str(warning.message)]
+
+
+def test_a_base_that_remembers_earlier_episodes_is_made_anew():
+    env = wrapped(base="Errand-v0", base_kwargs={"fault": "remembers"}, level={"seed": 3})
+    assert_same(episode(env, 0), episode(env, 1))
+
+
+def test_a_seed_reaches_both_the_constructor_and_the_reset():
+    env = wrapped(base="Errand-v0", level={"seed": 3})
+    assert_same(episode(env, 0), episode(env, 1))
+    assert env.unwrapped.base.made_with == 3
+
+
+@pytest.mark.parametrize("seeds", [(0, 199), (5, 5), (0, 10**9), (2**31 - 50, 2**31 + 50)])
+def test_the_suites_hold_no_training_seed_and_share_none(seeds):
+    ranges = {"seed": seeds, "length": (0.3, 1)}
+    env = wrapped(base="CartPole-v1", ranges=ranges)
+    for space in (env.unwrapped.level_space, ParameterSpace(ranges, integers=["seed"])):
+        levels = [*space.suite("validation").values(), *space.suite("test").values()]
+        held_out = {space.coerce(level)["seed"] for level in levels}
+        assert len(held_out) == len(levels) >= 64 and not any(seeds[0] <= seed <= seeds[1] for seed in held_out)
+        assert seeds[0] <= space.mutate(levels[0])["seed"] <= seeds[1]
+
+
+@pytest.mark.parametrize("high", [2, 10, 100])
+def test_the_suites_of_a_small_space_share_no_level(high):
+    space = ParameterSpace(size=(1, high), integers=["size"])
+    validation, test = (set(space.suite(name).values()) for name in ("validation", "test"))
+    assert validation and test and not validation & test
+
+
+def test_wrappers_play_as_they_do_around_the_base_after_a_trip_through_json():
+    pytest.importorskip("cv2")
+    resize = {"name": "ResizeObservation", "kwargs": {"shape": (32, 32)}}
+    spec = wrapped(base="CarRacing-v3", wrappers=[resize, *PICTURES], level={"seed": 3}).spec
+    env = gym.make(gym.envs.registration.EnvSpec.from_json(spec.to_json()))
+    plain = gym.wrappers.GrayscaleObservation(gym.wrappers.ResizeObservation(gym.make("CarRacing-v3"), (32, 32)))
+    assert_same(episode(env, 0, 5), episode(gym.wrappers.FrameStackObservation(plain, 2), 3, 5))
+    assert env.observation_space.shape == (2, 32, 32)
+
+
+def test_wrappers_see_the_time_limit_in_every_kind_of_batch():
+    kwargs = {"base": "Reacher-v5", "wrappers": ["TimeAwareObservation"], "max_steps": 70}
+    envs = oel_envs.make_vec("oel/Wrapped-v0", 2, **kwargs)
+    envs.reset(seed=0)
+    assert envs.step(envs.action_space.sample())[0][:, -1].tolist() == [1, 1]
+    assert envs.single_observation_space.high[-1] == 70
+
+
+def test_a_wrapper_that_pays_at_the_end_pays_at_the_time_limit():
+    env = wrapped(base="Pendulum-v1", wrappers=["oel_envs:DelayedReward"], max_steps=3)
+    assert [step[1] != 0 for step in episode(env, 0)[1]] == [False, False, True]
+
+
 @pytest.mark.parametrize(
     ("kwargs", "message"),
     [
@@ -258,6 +414,22 @@ def test_frames_are_the_bases():
         ({"base": "Dial-v0", "ranges": {"width": (1, 2)}}, "changes Dial-v0's observations"),
         ({"base": "Dial-v0", "ranges": {"fixed": (1, 2)}}, "refuses fixed=1"),
         ({"base": "Dial-v0", "max_steps": 5, "render_mode": "rgb_array"}, "cannot draw"),
+        ({**LANDER, "base_kwargs": {}}, "wind_power changes nothing .* unless base_kwargs has enable_wind=True"),
+        ({"base": "Errand-v0", "ranges": {"radius": (1, 2)}}, "radius changes nothing .* never read"),
+        ({"base": "FrozenLake-v1", "base_kwargs": {"map_name": None}}, "the seed does not fix"),
+        ({"base": "Errand-v0", "base_kwargs": {"fault": "drawn when made"}}, "the seed does not fix"),
+        ({"base": "Errand-v0", "base_kwargs": {"fault": "unseeded"}}, "the seed does not fix"),
+        ({"base": "Errand-v0", "base_kwargs": {"fault": "sequence"}}, "no network can read Sequence"),
+        ({**CARTPOLE, "ranges": {"seed": (-1, 5)}}, "seed cannot be negative"),
+        ({**CARTPOLE, "text": True}, "have no text"),
+        ({**CARTPOLE, "wrappers": "ClipReward"}, "must be a list"),
+        ({**CARTPOLE, "wrappers": [gym.wrappers.ClipReward]}, "must be a name"),
+        ({**CARTPOLE, "wrappers": [{"name": "ClipReward", "max_reward": 1}]}, "a name with kwargs"),
+        ({**CARTPOLE, "wrappers": ["ClipRewart"]}, "cannot find the wrapper 'ClipRewart'"),
+        ({**CARTPOLE, "wrappers": ["builtins:print"]}, "no subclass of gymnasium.Wrapper"),
+        ({**CARTPOLE, "wrappers": ["builtins:str"]}, "no subclass of gymnasium.Wrapper"),
+        ({**CARTPOLE, "wrappers": ["RecordVideo"]}, "writes files"),
+        ({**CARTPOLE, "wrappers": ["FrameStackObservation"]}, "FrameStackObservation failed .*stack_size"),
     ],
 )
 def test_bad_arguments_are_refused_when_the_environment_is_made(kwargs, message):

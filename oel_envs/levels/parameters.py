@@ -11,7 +11,9 @@ from oel_envs.errors import InputError, LevelError, check_choice, check_float
 from oel_envs.levels.builder import Builder
 from oel_envs.levels.level import Level
 from oel_envs.levels.number_builder import NumberBuilder
-from oel_envs.levels.space import LevelLike, LevelSpace
+from oel_envs.levels.space import SUITES, LevelLike, LevelSpace
+
+_HELD_OUT_SEEDS = range(2**31 - 1000, 2**31)  # The same for all ranges, and within every generator's limit.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,9 @@ class ParameterLevel(Level):
             raise AttributeError(f"this level has no number {name!r}; it has {', '.join(named)}")
         return named[name]
 
+    def with_values(self, /, **values: float) -> "ParameterLevel":
+        return ParameterLevel(values=tuple((dict(self.values) | values).items()))
+
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"values": dict(self.values)}
 
@@ -60,7 +65,8 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
     """Levels from named ranges: `ParameterSpace({"gravity": (5, 20)})`, or `ParameterSpace(gravity=(5, 20))`.
 
     `simplest` gives the first level's numbers, which are otherwise the low ends. Those in `integers` are whole.
-    A mutation moves every number by noise whose spread is `step` of its range.
+    A mutation moves every number by noise whose spread is `step` of its range. A whole number named `seed` is
+    drawn anew instead, and its range holds only the seeds of training: the suites have others.
     """
 
     level_type = ParameterLevel
@@ -91,6 +97,8 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
             raise InputError("a ParameterSpace needs at least one named range")
         for name in self.integers:
             check_choice("a name in integers", name, self.ranges)
+        if "seed" in self.integers and self.ranges["seed"][0] < 0:
+            raise InputError(f"a seed cannot be negative, got the range {self.ranges['seed']}")
         self._simplest = self.coerce({name: low for name, (low, _) in self.ranges.items()} | dict(simplest or {}))
 
     def sample(self, rng: np.random.Generator | None = None) -> ParameterLevel:  # type: ignore[override]
@@ -104,7 +112,28 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
                 round(level[name] + draw * max(spread, 0.6)) if name in self.integers else level[name] + draw * spread
             )
             values[name] = min(max(moved, low), high)
+        if "seed" in self.integers:
+            values["seed"] = self.sample(rng)["seed"]
         return ParameterLevel(values=tuple(values.items()))
+
+    def suite(self, name: str) -> dict[str, ParameterLevel]:
+        """Random levels. The suites share none, unless there are too few levels for both."""
+        if name not in SUITES:
+            return super().suite(name)
+        validation, test = super().suite("validation"), self._named_tests() | super().suite("test")
+        if seeds := self._held_out_seeds():
+            suite, own_seeds = (validation, seeds[0::2]) if name == "validation" else (test, seeds[1::2])
+            return {
+                key: level.with_values(seed=seed) for (key, level), seed in zip(suite.items(), own_seeds, strict=False)
+            }
+        if set(validation.values()) & set(test.values()):  # There are few levels, so the suites take them in turn.
+            named = self._named_tests()
+            rest = [
+                level for level in dict.fromkeys([*validation.values(), *test.values()]) if level not in named.values()
+            ]
+            validation = _numbered(rest[0::2]) or validation
+            test = named | _numbered(rest[1::2]) or test
+        return validation if name == "validation" else test
 
     def simplest(self) -> ParameterLevel:
         return self._simplest
@@ -124,7 +153,8 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         if (named := dict(level.values)).keys() != self.ranges.keys():
             raise LevelError(f"a level here has the numbers {', '.join(self.ranges)}, got {', '.join(named)}")
         for name, value in named.items():
-            check_float(name, value, *self.ranges[name], error=LevelError)
+            ends = (0, math.inf) if name == "seed" and name in self.integers else self.ranges[name]
+            check_float(name, value, *ends, error=LevelError)
             if name in self.integers and not isinstance(value, int):
                 raise LevelError(f"{name} must be a whole number, got {value}")
         return level
@@ -136,6 +166,18 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         options = f"simplest={dict(self._simplest.values)}, integers={sorted(self.integers)}, step={self.step}"
         return f"ParameterSpace({self.ranges}, {options})"
 
+    def _named_tests(self) -> dict[str, ParameterLevel]:
+        return {}
+
+    def _held_out_seeds(self) -> range | None:
+        """Over a billion seeds need none set aside: training all but never draws a given one."""
+        if "seed" not in self.integers:
+            return None
+        low, high = map(int, self.ranges["seed"])
+        if high < _HELD_OUT_SEEDS.start or low >= _HELD_OUT_SEEDS.stop:
+            return _HELD_OUT_SEEDS
+        return range(low - len(_HELD_OUT_SEEDS), low) if low >= len(_HELD_OUT_SEEDS) else None
+
     def _from_shares(self, shares: np.ndarray, _: np.random.Generator | None = None) -> ParameterLevel:
         values = {
             name: min(
@@ -145,3 +187,7 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
             for (name, (low, high)), share in zip(self.ranges.items(), shares.tolist(), strict=True)
         }
         return ParameterLevel(values=tuple(values.items()))
+
+
+def _numbered(levels: Sequence[ParameterLevel]) -> dict[str, ParameterLevel]:
+    return {f"random/{number}": level for number, level in enumerate(levels, 1)}

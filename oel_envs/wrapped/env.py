@@ -1,9 +1,11 @@
 """Any Gymnasium environment as a level environment."""
 
 import copy
+import io
 import math
+import warnings
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from typing import Any
 
 import gymnasium
@@ -11,18 +13,19 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode
 
-from oel_envs.errors import InputError, check_float, check_int
+from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.making import find_spec
 from oel_envs.levels.parameters import ParameterLevel
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelLike
 from oel_envs.mujoco_batch.simulations import task_of
-from oel_envs.wrapped.base import Base
-from oel_envs.wrapped.observations import ReadableParts
+from oel_envs.wrapped.base import Base, Knobs, Recipe, own_limit
+from oel_envs.wrapped.observations import texts_in
 from oel_envs.wrapped.physics import FIELDS
 from oel_envs.wrapped.survey import Ranges, Survey, survey
 from oel_envs.wrapped.vector import WrappedMujocoBatch
+from oel_envs.wrapped.wrappers import Wrappers
 
 SEEDS = {"seed": (0, 2**32 - 1)}
 _PACKAGE_OF_PREFIX = {"MiniGrid-": "minigrid", "BabyAI-": "minigrid", "ALE/": "ale_py"}
@@ -36,16 +39,18 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
     ## Levels
     `ranges` gives each number's `(low, high)`. A name is an argument of the base's constructor, or else an attribute
     of the unwrapped base. On MuJoCo it may be a factor on `mass`, `friction`, `damping`, `gear` or `gravity`, or on one
-    part's, as in `mass.torso`. With no `ranges`, a level is the reset's seed, `{"seed": 7}`.
+    part's, as in `mass.torso`. With no `ranges`, a level is the reset's seed, `{"seed": 7}`. Unless `trials` is false,
+    a few episodes are played first, to see that seeds fix the episode and that each range changes it.
     ## Actions and observations
-    The base's, less any part of an observation that no network can read, such as text.
+    The base's, after `wrappers`. Text, such as a mission, is given as numbers if it varies, and is otherwise left out;
+    `text` overrules that.
     ## Rewards and episode end
     The base's. `max_steps` is its time limit by default. An episode succeeds if the base's `info["is_success"]` says
     so, or else if it ends with a return of `solved_return` or more, by default the registered reward threshold.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012
-    base_kwargs, ranges = Fixed(), Fixed("level_space.ranges")
+    base_kwargs, wrappers, ranges = Fixed(), Fixed(), Fixed("level_space.ranges")
 
     def __init__(
         self,
@@ -53,23 +58,33 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
         base_kwargs: Mapping[str, Any] | None = None,
         ranges: Ranges | None = None,
         *,
+        wrappers: Wrappers | None = None,
+        text: bool | None = None,
+        trials: bool = True,
         solved_return: float | None = None,
         max_steps: int | None = None,
         level: LevelLike | None = None,
         render_mode: str | None = None,
     ) -> None:
         spec, kwargs = _spec_of(base), _as_dict("base_kwargs", base_kwargs)
-        self.base_kwargs = dict(kwargs)
-        found = _shared_survey(spec, kwargs, _as_dict("ranges", ranges) or SEEDS)
-        if max_steps is None:
-            max_steps = kwargs.get("max_episode_steps") or spec.max_episode_steps or found.own_limit
-        if max_steps is None:
+        self.base_kwargs, self.wrappers = dict(kwargs), wrappers
+        if max_steps is not None:
+            kwargs["max_episode_steps"] = check_int("max_steps", max_steps, 1)
+        check_choice("text", text, (None, False, True))
+        check_choice("trials", trials, (False, True))
+        recipe = Recipe(spec, kwargs, wrappers or (), Knobs())
+        found = _shared_survey(recipe, _as_dict("ranges", ranges) or SEEDS, text, trials)
+        for suspicion in found.suspicions:
+            warnings.warn(suspicion, stacklevel=1)
+        given_limit = kwargs.get("max_episode_steps") or spec.max_episode_steps
+        if not (max_steps := given_limit or found.own_limit):
             raise InputError(f"{spec.id} has no time limit, and its episodes might never end: give max_steps")
+        self._base, self._read, self._constant_text = Base(found.recipe), found.reader, found.constant_text
         can_draw = "rgb_array" in found.metadata.get("render_modes", ())
         if render_mode is not None:
             if not can_draw:
                 raise InputError(f"{spec.id} cannot draw itself: it has no rgb_array render mode")
-            kwargs["render_mode"] = "rgb_array"
+            self._base.change(render_mode="rgb_array")
         self.metadata = {
             "render_modes": ["human", "rgb_array"] if can_draw else [],
             "render_fps": found.metadata.get("render_fps") or 30,
@@ -78,11 +93,10 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
         level_space, self.observation_space, self.action_space = copy.deepcopy(
             (found.level_space, found.observation_space, found.action_space)
         )
-        self._base, self._knobs = Base(spec, kwargs, found.knobs), found.knobs
         super().__init__(level_space, max_steps=max_steps, level=level, render_mode=render_mode)
         threshold = spec.reward_threshold if solved_return is None else solved_return
         self.solved_return = None if threshold is None else check_float("solved_return", threshold, -math.inf)
-        self._readable = ReadableParts(found.base_observation_space)
+        self._follows_own_limit = not given_limit
         self._next_seed: int | None = None
         self._seed = 0
         self._actions: list[Any] = []
@@ -115,14 +129,14 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
 
     @max_steps.setter
     def max_steps(self, limit: int) -> None:
-        self._max_steps = check_int("max_steps", limit, 1)
+        self._max_steps, self._follows_own_limit = check_int("max_steps", limit, 1), False
         self._base.change(max_episode_steps=self._max_steps)
 
     def native_batch(self, count: int, autoreset_mode: AutoresetMode) -> WrappedMujocoBatch | None:
         """Gymnasium's own MuJoCo tasks have one, if the levels are factors or seeds."""
-        knobs = self._knobs
+        knobs = self._base.recipe.knobs
         is_plain = type(self) is WrappedEnv and self.render_mode is None and not (knobs.arguments or knobs.attributes)
-        if not (is_plain and task_of(self.base)):
+        if self.wrappers or not (is_plain and task_of(self.base)):
             return None
         varied = {field: None for name in knobs.factors for field in FIELDS[name.partition(".")[0]]}
         return WrappedMujocoBatch(self, count, autoreset_mode, tuple(varied))
@@ -136,6 +150,8 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
         self._seed = int(self.np_random.integers(2**32)) if self._next_seed is None else self._next_seed
         self._actions, self._return = [], 0.0
         observation, self._base_info = self._base.reset(dict(level.values), self._seed)
+        if self._follows_own_limit and own_limit(self._base.env) > self.max_steps:
+            self._max_steps = own_limit(self._base.env)
         return self._readable(observation)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -168,6 +184,14 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
         if self._level is not None and self._base.env is None:
             self._replay()
 
+    def _readable(self, observation: Any) -> Any:
+        if self._constant_text and (found := texts_in(observation)) != self._constant_text:
+            raise InputError(
+                f"a mission or other text was left out since it was always {self._constant_text}, but now it is "
+                f"{found}: give text=True to show it to the agent, or text=False"
+            )
+        return self._read(observation)
+
     def _replay(self) -> None:
         """Bring a new base to where the episode stands."""
         self._base.reset(dict((self.level or self.level_space.simplest()).values), self._seed)
@@ -190,12 +214,14 @@ def _as_dict(name: str, value: Any) -> dict[str, Any]:
     return dict(value or {})
 
 
-def _shared_survey(spec: EnvSpec, kwargs: Mapping[str, Any], ranges: Ranges) -> Survey:
+def _shared_survey(recipe: Recipe, *arguments: Any) -> Survey:
     """A survey makes the base several times, so the members of a batch share one."""
-    key = repr((spec, kwargs, ranges))
+    key = repr((recipe, arguments))
     found = _last_survey.get(key)
-    if found is None or found.spec is not spec:  # A notebook may register a changed class under the same names.
-        found = survey(spec, kwargs, ranges)
+    # A notebook may register a changed class under the same names.
+    if found is None or found.recipe.spec is not recipe.spec:
+        with redirect_stdout(io.StringIO()):  # BabyAI prints as it draws levels.
+            found = survey(recipe, *arguments)
         _last_survey.clear()
         _last_survey[key] = found
     return found

@@ -2,10 +2,11 @@
 
 import difflib
 import inspect
+import itertools
 import numbers
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium
@@ -14,10 +15,11 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from oel_envs.errors import InputError
 from oel_envs.levels.making import make_env
 from oel_envs.levels.parameters import ParameterSpace
-from oel_envs.wrapped import physics
-from oel_envs.wrapped.base import Base, Knobs
-from oel_envs.wrapped.observations import covering_space, readable_space
+from oel_envs.wrapped import physics, trials
+from oel_envs.wrapped.base import Base, Knobs, Recipe, own_limit
+from oel_envs.wrapped.observations import Reader, covering_space, is_text, unreadable_parts
 from oel_envs.wrapped.space import WrappedSpace
+from oel_envs.wrapped.wrappers import wrap
 
 Ranges = Mapping[str, Sequence[float]]
 
@@ -26,38 +28,57 @@ Ranges = Mapping[str, Sequence[float]]
 class Survey:
     """All that must be known of a base before its first episode."""
 
-    spec: EnvSpec
-    knobs: Knobs
+    recipe: Recipe
     level_space: WrappedSpace
-    base_observation_space: gymnasium.Space
-    observation_space: gymnasium.Space
+    reader: Reader
+    observation_space: Any
     action_space: gymnasium.Space
     metadata: dict[str, Any]
-    own_limit: int | None
-    """The longest `max_steps` that was seen, for a base that counts its own steps, as Minigrid does."""
+    own_limit: int
+    """The longest `max_steps` that was seen, for a base that counts its own steps, as Minigrid does. Otherwise 0."""
+    constant_text: tuple[str, ...] = ()
+    """Text that is left out because it never changed."""
+    suspicions: list[str] = field(default_factory=list)
 
 
-def survey(spec: EnvSpec, kwargs: Mapping[str, Any], ranges: Ranges) -> Survey:
+def survey(recipe: Recipe, ranges: Ranges, keeps_text: bool | None, plays_trials: bool) -> Survey:
     """Make the base as it is and at each end of each range, and raise an `InputError` if anything is amiss."""
     ParameterSpace(ranges)  # Refuses ranges that are malformed or reversed.
-    parameters = _constructor_parameters(spec)
-    for name in ranges.keys() & kwargs.keys():
+    env_id, parameters = recipe.spec.id, _constructor_parameters(recipe.spec)
+    for name in ranges.keys() & recipe.kwargs.keys():
         raise InputError(f"{name} is both in base_kwargs and in ranges: give it in one of them")
     required = {
         name: ends[0]
         for name, ends in ranges.items()
         if name in parameters and parameters[name].default is inspect.Parameter.empty
     }
-    with make_env(spec.id, **{"disable_env_checker": True, **kwargs, **required}) as env:
-        if (observation_space := readable_space(env.observation_space)) is None:
-            raise InputError(f"no network can read any part of {spec.id}'s observations, {env.observation_space}")
-        knobs, level_space = _read_ranges(env.unwrapped, spec.id, parameters, ranges)
-        spaces = env.observation_space, observation_space, env.action_space
-        found = Survey(spec, knobs, level_space, *spaces, env.metadata, _limit(env))
-    with closing(Base(spec, kwargs, knobs)) as base:
+    with wrap(make_env(env_id, **{"disable_env_checker": True, **recipe.kwargs, **required}), recipe.wrappers) as env:
+        knobs, level_space = _read_ranges(env.unwrapped, env_id, parameters, ranges)
+    recipe, unreadable = replace(recipe, knobs=knobs), unreadable_parts(env.observation_space)
+    reader = Reader(env.observation_space, keeps_text=False)
+    found = Survey(recipe, level_space, reader, reader.space, env.action_space, env.metadata, own_limit(env))
+    with closing(Base(recipe)) as base:
         for name in [*knobs.arguments, *knobs.attributes]:
             for end in ranges[name]:
                 _try_end(found, base, name, end)
+    if plays_trials and (unreadable or hasattr(env.unwrapped, "max_steps")):
+        for part in itertools.filterfalse(is_text, unreadable):
+            raise InputError(f"no network can read {part} in {env_id}'s observations: remove it with wrappers=")
+        texts, longest = trials.sample_episodes(recipe, level_space)
+        found.own_limit = max(found.own_limit, longest)
+        if keeps_text is None:
+            keeps_text, found.constant_text = len(texts) > 1, texts.pop() if len(texts) == 1 else ()
+    if keeps_text:
+        if not any(map(is_text, unreadable)):
+            raise InputError(f"text=True would do nothing: {env_id}'s observations have no text")
+        found.reader = Reader(env.observation_space, keeps_text=True)
+        found.observation_space = found.reader.space
+    if found.observation_space is None:
+        raise InputError(f"no network can read any part of {env_id}'s observations, {env.observation_space}")
+    if plays_trials:
+        found.recipe = trials.repeatable(recipe, level_space, found.reader)
+        arguments = {name: parameter.default for name, parameter in parameters.items()} | dict(recipe.kwargs)
+        found.suspicions = trials.idle_ranges(found.recipe, level_space, found.reader, arguments)
     return found
 
 
@@ -67,13 +88,11 @@ def _read_ranges(
     knobs, defaults = Knobs(), {}
     for name, ends in ranges.items():
         default: Any = None
-        if name in parameters:
+        if name == "seed":  # The reset gets it too, since either may draw the layout.
+            knobs.arguments |= {name: int} if name in parameters else {}
+        elif name in parameters:
             default = parameters[name].default
             knobs.arguments[name] = _number_type(default, ends, parameters[name].annotation)
-        elif name == "seed":
-            if ends[0] < 0:
-                raise InputError(f"a seed cannot be negative, got the range {ends!r}")
-            knobs.has_seed = True
         elif isinstance(getattr(env, name, None), numbers.Real):
             default = getattr(env, name)
             knobs.attributes[name] = _number_type(default, ends)
@@ -86,11 +105,11 @@ def _read_ranges(
         if isinstance(default, numbers.Real):
             defaults[name] = float(default)
     integers = [name for name, kind in (knobs.arguments | knobs.attributes).items() if kind is not float]
-    return knobs, WrappedSpace(ranges, defaults, integers + ["seed"] * knobs.has_seed, knobs.has_seed)
+    return knobs, WrappedSpace(ranges, defaults, integers + ["seed"] * ("seed" in ranges))
 
 
 def _try_end(found: Survey, base: Base, name: str, end: float) -> None:
-    env_id = found.spec.id
+    env_id = found.recipe.spec.id
     try:
         base.reset(dict(found.level_space.simplest().values) | {name: end}, seed=0)
     except Exception as error:  # Bases refuse in their own ways, often by an assertion.
@@ -99,16 +118,11 @@ def _try_end(found: Survey, base: Base, name: str, end: float) -> None:
             f"{env_id} refuses {name}={end}, an end of its range{f', with {others}' if others else ''}: "
             f"{type(error).__name__}: {error}"
         ) from error
-    observation_space = covering_space(found.observation_space, readable_space(base.env.observation_space))
-    if observation_space is None or base.env.action_space != found.action_space:
+    observation_space = covering_space(found.observation_space, Reader(base.env.observation_space, False).space)
+    if (observation_space is None) != (found.observation_space is None) or base.env.action_space != found.action_space:
         raise InputError(f"{name}={end} changes {env_id}'s observations or actions, which all levels must share")
     found.observation_space = observation_space
-    found.own_limit = max(found.own_limit or 0, _limit(base.env) or 0) or None
-
-
-def _limit(env: gymnasium.Env) -> int | None:
-    limit = getattr(env.unwrapped, "max_steps", None)
-    return int(limit) if isinstance(limit, numbers.Integral) else None
+    found.own_limit = max(found.own_limit, own_limit(base.env))
 
 
 def _constructor_parameters(spec: EnvSpec) -> dict[str, inspect.Parameter]:
