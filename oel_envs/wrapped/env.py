@@ -50,7 +50,8 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": 30}  # noqa: RUF012
-    base_kwargs, wrappers, ranges = Fixed(), Fixed(), Fixed("level_space.ranges")
+    base_kwargs, ranges = Fixed(), Fixed("level_space.ranges")
+    wrappers, text, trials = Fixed(), Fixed(), Fixed()
 
     def __init__(
         self,
@@ -67,7 +68,7 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
         render_mode: str | None = None,
     ) -> None:
         spec, kwargs = _spec_of(base), _as_dict("base_kwargs", base_kwargs)
-        self.base_kwargs, self.wrappers = dict(kwargs), wrappers
+        self.base_kwargs, self.wrappers, self.text, self.trials = dict(kwargs), wrappers, text, trials
         if max_steps is not None:
             kwargs["max_episode_steps"] = check_int("max_steps", max_steps, 1)
         check_choice("text", text, (None, False, True))
