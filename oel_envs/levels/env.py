@@ -13,12 +13,12 @@ import numpy as np
 
 from oel_envs.errors import InputError, check_int
 from oel_envs.levels.actions import check_action
-from oel_envs.levels.level_id import LevelId
 from oel_envs.levels.observations import check_observation
 from oel_envs.levels.rendering import FrameSize, Screen
 from oel_envs.levels.settings import check_options
 from oel_envs.levels.space import LevelLike, LevelSpace, LevelT
 from oel_envs.levels.specs import JsonSpec
+from oel_envs.levels.teams import MAX_TEAM, Agents, idle_action, team_space
 
 
 class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
@@ -35,7 +35,9 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     recommended: Mapping[str, Any] = MappingProxyType({})
     """The student's shape and horizon that suit this environment, by the names of the trainers' settings."""
     team_size: int | None = None
-    """The number of agents that share a level, or `None` unless this is a team."""
+    """The number of agents that share a level, or `None` unless this is a team. See `set_team`."""
+    agents: Agents
+    """For a team: what the last step did to each agent."""
     solved_return: float | None = None
     """The return that success needs, where success is a matter of return. POET then judges children by their score."""
     reset_options: tuple[str, ...] = ("level",)
@@ -81,6 +83,21 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     def keys(self) -> dict[str, Any]:
         """For `oel play`: the action of each key, by pygame's names."""
         return {}
+
+    def set_team(self, size: int, observation_space: gymnasium.Space, action_space: gymnasium.Space) -> None:
+        """In `__init__`, in place of setting the spaces: make this a team of `size` agents, each with these spaces.
+
+        Observations and actions get a leading axis of agents, and `advance` gives arrays with an entry for each.
+        """
+        self.team_size = size = check_int("the size of a team", size, 1, MAX_TEAM)
+        if action_space.shape is None:
+            raise InputError(f"an agent's action must be a number or an array, got {action_space}")
+        self._agent_spaces, self._idle_action = (observation_space, action_space), idle_action(action_space)
+        self.observation_space, self.action_space = team_space(observation_space, size), team_space(action_space, size)
+        self.agents = Agents.starting(size)
+
+    def on_made(self) -> None:
+        """Called by `gym.make` after `__init__`, to refuse at once what could never play."""
 
     @property
     def agent_observation_space(self) -> gymnasium.Space:
@@ -131,7 +148,9 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
         if self._level_rng_parent is not self.np_random:  # There is a new seed, or the user gave a generator.
             self._level_rng_parent, self._level_rng = self.np_random, level_stream(self.np_random)
         self._level = self.level_space.sample(self._level_rng) if self._pinned is None else self._pinned
-        self._level_id, self._ending, self.steps_taken = LevelId(self._level.id), None, 0
+        self._level_id, self._ending, self.steps_taken = self._level.id, None, 0
+        if self.team_size is not None:
+            self.agents = Agents.starting(self.team_size)
         observation = self.start(self._level)
         if self._checks_observations:
             check_observation(self, observation)
@@ -146,13 +165,13 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
         if self._ending is not None:
             warnings.warn("the episode has terminated, so step() does nothing: call reset()", stacklevel=2)
             (observation, is_success), reward, terminated = copy.deepcopy(self._ending), 0.0, True
+            if self.team_size is not None:
+                self.agents = self.agents.waiting()
         else:
             if self.steps_taken >= limit:  # Play goes on, as under Gymnasium's TimeLimit.
                 warnings.warn("step() was called after the time limit: call reset()", stacklevel=2)
-            outcome = self.advance(action)
-            if self._checks_observations:
-                self._check_outcome(outcome)
-            observation, reward, terminated, is_success = outcome
+            play = self._advance_alone if self.team_size is None else self._advance_team
+            observation, reward, terminated, is_success = play(action)
             self.steps_taken += 1
             if terminated:
                 self._ending = observation, is_success
@@ -169,13 +188,32 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     def close(self) -> None:
         self._screen.close()
 
-    def _check_outcome(self, outcome: Any) -> None:
+    def _advance_alone(self, action: Any) -> tuple[Any, Any, Any, Any]:
+        outcome = self.advance(action)
         if not isinstance(outcome, tuple | list) or len(outcome) != 4:
             raise InputError(
                 f"{type(self).__name__}.advance() must return (observation, reward, terminated, is_success), "
                 f"got {outcome!r:.100}"
             )
-        check_observation(self, outcome[0])
+        if self._checks_observations:
+            check_observation(self, outcome[0])
+        return outcome
+
+    def _advance_team(self, actions: np.ndarray) -> tuple[Any, float, bool, bool]:
+        """The team earns its agents' mean, ends when all have ended, and succeeds when all have succeeded."""
+        playing = self.agents.playing
+        actions = np.where(playing.reshape(-1, *[1] * self._idle_action.ndim), actions, self._idle_action)
+        observation, *results = self._advance_alone(actions)
+        rewards, terminated, successes = map(np.asarray, results, (float, bool, bool))
+        if not rewards.shape == terminated.shape == successes.shape == playing.shape:
+            raise InputError(
+                f"{type(self).__name__}.advance() must give arrays with an entry for each agent"
+            )
+        self.agents = agents = self.agents.after(rewards, terminated, successes)
+        if self.steps_taken + 1 >= self.max_steps:
+            self.agents = agents.timed_out()
+        # Added in order, as the compiled batch does, so that the two agree to the last bit.
+        return observation, agents.rewards.cumsum()[-1] / len(playing), not agents.playing.any(), agents.successes.all()
 
 
 def level_stream(episode_rng: np.random.Generator) -> np.random.Generator:

@@ -13,8 +13,9 @@ from gymnasium.vector import AutoresetMode
 
 from oel_envs.errors import InputError, check_int, require_extra
 from oel_envs.imports import import_module
+from oel_envs.levels.copies import SyncLevelVectorEnv
 from oel_envs.levels.env import LevelEnv
-from oel_envs.levels.vector import LevelVectorEnv, SyncLevelVectorEnv, as_autoreset_mode
+from oel_envs.levels.vector import LevelVectorEnv, as_autoreset_mode
 
 
 class UnknownArgumentError(InputError, TypeError):
@@ -73,40 +74,47 @@ def make_vec(
     id: str, num_envs: int = 1, autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP, **kwargs: Any
 ) -> LevelVectorEnv:
     """A batch of any level environment: its native one if it has one, else copies stepped in turn."""
-    mode = as_autoreset_mode(autoreset_mode)
-    spec = find_spec(id)
+    mode, spec = as_autoreset_mode(autoreset_mode), find_spec(id)
     if _has_native_batch(spec):
         with _naming_unknown_arguments(id):
             return cast(LevelVectorEnv, gymnasium.make_vec(spec.id, num_envs, autoreset_mode=mode, **kwargs))
-    check_int("num_envs", num_envs, 1, SyncLevelVectorEnv.max_envs)
-    make = partial(make_level_env, id, **kwargs)
-    if batch := _batch_for_these_arguments(spec, make, num_envs, mode):
-        return batch
-    envs = SyncLevelVectorEnv([make] * num_envs, autoreset_mode=mode)
+    is_bare = not (spec.additional_wrappers or spec.max_episode_steps or "max_episode_steps" in kwargs)
+    envs = _batch_or_copies(partial(make_level_env, id, **kwargs), num_envs, mode, is_bare)
     batching = {"num_envs": num_envs, "vectorization_mode": "sync", "vector_kwargs": {"autoreset_mode": mode}}
     envs.spec = dataclasses.replace(spec, kwargs=spec.kwargs | kwargs | batching)
     return envs
 
 
-def _batch_for_these_arguments(
-    spec: EnvSpec, make: partial[gymnasium.Env], count: int, mode: AutoresetMode
-) -> LevelVectorEnv | None:
-    """A class that has a batch for only some of its arguments offers it through `native_batch`."""
-    creator = load_env_creator(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    has_wrappers = spec.additional_wrappers or spec.max_episode_steps or "max_episode_steps" in make.keywords
-    if has_wrappers or not hasattr(creator, "native_batch"):
-        return None
-    env: Any = make().unwrapped
-    if (batch := env.native_batch(count, mode)) is None:
-        env.close()
-    return batch
+def batch_of(
+    entry_point: type[LevelEnv] | str,
+    num_envs: int = 1,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    max_episode_steps: int | None = None,
+    **kwargs: Any,
+) -> LevelVectorEnv:
+    """The vector entry point of a class that `register` was given."""
+    creator: Any = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
+    make = partial(gymnasium.make, EnvSpec(creator.__name__, creator), max_episode_steps, True, **kwargs)
+    limit = [max_episode_steps] if max_episode_steps else []
+    return _batch_or_copies(make, num_envs, as_autoreset_mode(autoreset_mode), True, *limit)
+
+
+def _batch_or_copies(make: Any, count: int, mode: AutoresetMode, is_bare: bool, *limit: int) -> LevelVectorEnv:
+    """A class may offer `native_batch`, which gives `None` where there is no batch for its arguments."""
+    check_int("num_envs", count, 1, LevelVectorEnv.max_envs)
+    first = make()
+    offer = getattr(first.unwrapped, "native_batch", None) if is_bare else None
+    if offer is not None and (batch := offer(count, mode, *limit)) is not None:
+        return batch
+    return SyncLevelVectorEnv([make] * count, autoreset_mode=mode, first=first)
 
 
 def _has_native_batch(spec: EnvSpec) -> bool:
     creator: Any = spec.vector_entry_point
     if isinstance(creator, str):
         creator = load_env_creator(creator)
-    return isinstance(creator, type) and issubclass(creator, LevelVectorEnv) and not spec.additional_wrappers
+    is_class = isinstance(creator, type) and issubclass(creator, LevelVectorEnv)
+    return (is_class or getattr(creator, "func", None) is batch_of) and not spec.additional_wrappers
 
 
 def find_spec(env_id: str) -> EnvSpec:

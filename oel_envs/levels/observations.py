@@ -35,3 +35,10 @@ def _fault(space: spaces.Space, value: Any, name: str) -> str | None:
     if found == space.shape:
         return None
     return f"the {name} must have shape {space.shape}, as observation_space says, got {found}"
+
+
+def part_of(batch: Any, index: int) -> Any:
+    """One member's part of a batch of observations, or one agent's part of a team's."""
+    if isinstance(batch, dict):
+        return {key: part_of(part, index) for key, part in batch.items()}
+    return tuple(part_of(part, index) for part in batch) if isinstance(batch, tuple) else batch[index]

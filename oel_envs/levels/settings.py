@@ -44,7 +44,7 @@ class Shell:
         """Guard the arguments and properties of `env`, and further `arguments`, unless this object has its own."""
         properties = (name for name, _ in inspect.getmembers(type(env), inspect.isdatadescriptor))
         names = {*inspect.signature(type(env)).parameters, *properties, *arguments}
-        self._inner_settings = frozenset(names - set(dir(self)))
+        self._inner_settings = frozenset(names - set(dir(self))) | self._inner_settings
 
 
 def as_options(options: Any) -> Mapping[str, Any]:

@@ -24,6 +24,8 @@ class JsonSpec:
         instance._spec = spec = copy.copy(spec)
         if spec is not None:
             spec.kwargs = _plain(spec.kwargs)
+            if hasattr(instance, "on_made"):
+                instance.on_made()
 
 
 def _plain(value: Any) -> Any:

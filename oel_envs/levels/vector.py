@@ -1,27 +1,28 @@
-"""What every batch of level environments offers, and the batch that works for any of them."""
+"""What every batch of level environments does: pins, masks, held steps and autoreset."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from typing import Any, NoReturn, cast
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NoReturn
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
 
 from oel_envs.errors import InputError, check_int
 from oel_envs.levels.actions import check_actions
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.level import Level
-from oel_envs.levels.observations import check_observation
+from oel_envs.levels.observations import part_of
 from oel_envs.levels.settings import Fixed, Shell, as_options
-from oel_envs.levels.sizes import MAX_BATCH, check_batch_size
+from oel_envs.levels.sizes import MAX_BATCH
 from oel_envs.levels.space import LevelLike, LevelSpace
 from oel_envs.levels.specs import JsonSpec
+from oel_envs.levels.teams import Agents
 
-VECTOR_OPTIONS = ("levels", "reset_mask")
-RESET_THE_ENDED = 'an episode has ended: call reset(options={"reset_mask": ended})'
+VECTOR_OPTIONS = ("level", "levels", "reset_mask")
+_RESET_THE_ENDED = 'an episode has ended: call reset(options={"reset_mask": ended})'
+_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED  # Looking up an enum's member is slow.
 
 
 class LevelVectorEnv(Shell, VectorEnv, ABC):
@@ -29,13 +30,58 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
 
     max_envs = MAX_BATCH
     """The most members that a batch of this class may have."""
+    autoreset_mode: AutoresetMode
+    agents: Agents
+    """For teams: what the last call did to each agent, indexed [member, agent]."""
     spec: Any = JsonSpec()
-    _members: list[LevelEnv]  # The environments that hold the settings.
     team_size, recommended = Fixed("_first.team_size"), Fixed("_first.recommended")
 
+    def __init_subclass__(cls) -> None:
+        for name in ("start", "advance", "observe", "coerce", "share", "render"):
+            if f"_{name}" in vars(cls):
+                setattr(cls, "draw" if name == "render" else name, vars(cls)[f"_{name}"])
+
+    def _share(self, name: str, value: Any) -> None:
+        getattr(super(next(c for c in type(self).__mro__ if "_share" in vars(c)), self), "share")(name, value)  # noqa: B009
+
+    def _member_seeds(self, seed: Any) -> Any:
+        return self.member_seeds(seed)
+
+    def _take_in(self, members: list[LevelEnv]) -> None:
+        """Finish `__init__`, given the environments that hold the settings."""
+        self._members, self._first = members, members[0]
+        self._ended, self._everyone = np.zeros(self.num_envs, bool), np.ones(self.num_envs, bool)
+        self._started = False
+        if self.team_size is not None:
+            self.agents = Agents.starting(self.num_envs, self.team_size)
+        self._guard_settings(self._first, ["max_episode_steps"])
+
     @property
-    def _first(self) -> LevelEnv:
-        return self._members[0]
+    @abstractmethod
+    def levels(self) -> tuple[Any, ...]:
+        """The levels in play."""
+
+    @abstractmethod
+    def hold(self, actions: Any, moving: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:
+        """The masked step under `step`, `step_only` and `step_held`, which check its arguments.
+
+        Return the sums of the rewards, terminated, truncated and `is_success`; all zero for members that wait.
+        """
+
+    @abstractmethod
+    def observe(self) -> Any:
+        """The batch of observations, in new arrays."""
+
+    @abstractmethod
+    def _pin(self, index: int, level: Level | None) -> None: ...
+
+    @abstractmethod
+    def _begin(self, mask: np.ndarray, seeds: Sequence[int | None] | None, options: Mapping[str, Any]) -> None:
+        """Start new episodes for the members in the mask."""
+
+    @abstractmethod
+    def _info(self, mask: np.ndarray, stepped: np.ndarray | None = None, successes: Any = None) -> dict[str, Any]:
+        """The `info` of the members in the mask. The others among them than the `stepped` have just been reset."""
 
     @property
     def agent_observation_space(self) -> gymnasium.Space:
@@ -47,20 +93,20 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
 
     @property
     def level_space(self) -> LevelSpace:
-        return self._members[0].level_space
+        return self._first.level_space
 
     @level_space.setter
     def level_space(self, space: LevelSpace) -> None:
-        self._share("level_space", space)
+        self.share("level_space", space)
 
     @property
     def max_steps(self) -> int:
         """Every member's time limit. A new one holds at once."""
-        return self._members[0].max_steps
+        return self._first.max_steps
 
     @max_steps.setter
     def max_steps(self, limit: int) -> None:
-        self._share("max_steps", limit)
+        self.share("max_steps", limit)
 
     @property
     def level(self) -> NoReturn:
@@ -70,37 +116,65 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
     def level(self, _: Any) -> NoReturn:
         raise AttributeError("call set_levels(levels), which takes effect at each member's next reset")
 
-    @property
-    @abstractmethod
-    def levels(self) -> tuple[Any, ...]:
-        """The levels in play."""
-
-    @abstractmethod
-    def _pin(self, index: int, level: Level | None) -> None: ...
-
-    @abstractmethod
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """`seed` may be a list with one for each member. The options are "level", "levels" and "reset_mask"."""
+        given = as_options(options)
+        mask = self._everyone if given.get("reset_mask") is None else self._mask("reset_mask", given["reset_mask"])
+        if not self._started and not mask.all():
+            raise ResetNeeded("the first reset() must reset every environment")
+        seeds = None if seed is None else self.member_seeds(seed)
+        self._pin_from(given, mask)
+        self._restart(mask, seeds, {name: value for name, value in given.items() if name not in VECTOR_OPTIONS})
+        if not self._started:
+            self._started = True
+        return self.observe(), self._info(mask)
 
-    @abstractmethod
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        actions, mode, stepped = self._checked(actions), self.autoreset_mode, ~self._ended
+        if np.count_nonzero(self._ended):
+            if mode is _DISABLED:
+                raise ResetNeeded(_RESET_THE_ENDED)
+            self._restart(~stepped, None, {})
+        rewards, terminated, truncated, successes = self._step(actions, stepped, 1)
+        final: dict[str, Any] = {}
+        if mode is _SAME_STEP and np.count_nonzero(self._ended):
+            ended = self._ended.copy()
+            final = {"final_obs": self._last_observations(ended), "_final_obs": ended, "_final_info": ended.copy()}
+            final["final_info"] = self._info(ended, ended.copy(), successes & ended)
+            last = self.team_size and self.agents
+            self._restart(ended, None, {})
+            if last:  # The step's results stay, beside the new episode's players.
+                self.agents = last._replace(playing=self.agents.playing)
+            stepped, successes = ~ended, successes & ~ended
+        return self.observe(), rewards, terminated, truncated, final | self._info(self._everyone, stepped, successes)
+
     def step_only(self, actions: Any, moving: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         """Step the members in the mask `moving`, with no autoreset, while the others wait at no cost.
 
         Return observations, rewards, whether each episode ended on this step, and `is_success`.
         """
+        actions, moving = self._checked(actions), self._mask("moving", moving)
+        if np.count_nonzero(moving & self._ended):
+            raise ResetNeeded("`moving` must be a mask of environments whose episodes are under way")
+        rewards, terminated, truncated, successes = self._step(actions, moving, 1)
+        return self.observe(), rewards, terminated | truncated, successes
 
-    def step_held(self, actions: Any, steps: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def step_held(self, actions: Any, steps: int) -> tuple[Any, ...]:
         """Hold each action for `steps` steps, or until its episode ends, with no autoreset.
 
         Return the last observations, the sums of the rewards, terminated, truncated and `is_success`.
         """
-        raise InputError(f"a {type(self).__name__} cannot repeat actions: it has no step_held")
+        actions, steps = self._checked(actions), check_int("steps", steps, 1, 2**62)
+        if np.count_nonzero(self._ended):
+            raise ResetNeeded(_RESET_THE_ENDED)
+        results = self._step(actions, self._everyone, steps)
+        return self.observe(), *results
 
     def set_levels(self, levels: Iterable[LevelLike | None], indices: Iterable[int] | None = None) -> None:
         """Pin one level to each member, or to those in `indices`, from its next reset on. `None` unpins."""
         if isinstance(levels, str | Mapping) or not isinstance(levels, Iterable):
             raise InputError(f"levels must be a list with a level for each environment, got a {type(levels).__name__}")
-        checked = [None if level is None else self._coerce(level) for level in levels]
+        checked = [None if level is None else self.coerce(level) for level in levels]
         members: Sequence[int] = range(self.num_envs)
         if indices is not None:
             members = [check_int("an index", index, 0, self.num_envs - 1) for index in indices]
@@ -109,14 +183,17 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
         for index, level in zip(members, checked, strict=True):
             self._pin(index, level)
 
-    def _coerce(self, level: LevelLike) -> Level:
+    def coerce(self, level: LevelLike) -> Level:
+        """Make a level fit to be pinned. A subclass may refuse one for which it has no room."""
         return self.level_space.coerce(level)
 
-    def _share(self, name: str, value: Any) -> None:
+    def share(self, name: str, value: Any) -> None:
+        """Give all members a setting. A subclass that keeps a copy of one brings it up to date."""
         for member in self._members:
             setattr(member, name, value)
 
-    def _member_seeds(self, seed: Any) -> Sequence[int | None]:
+    def member_seeds(self, seed: Any) -> Sequence[int | None]:
+        """Each member's seed under `reset(seed=seed)`."""
         if seed is None:
             return [None] * self.num_envs
         if not hasattr(seed, "__len__"):
@@ -126,13 +203,30 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
             raise InputError(f"got {len(seed)} seeds for {self.num_envs} environments")
         return [None if one is None else check_int("a seed", one, 0) for one in seed]
 
-    def _apply_reset_options(self, options: Mapping[str, Any]) -> np.ndarray:
-        """Pin the levels that the options give, and return the mask of members to reset."""
-        mask = options.get("reset_mask")
-        if mask is None:
-            mask = np.ones(self.num_envs, bool)
-        elif not (isinstance(mask, np.ndarray) and mask.dtype == bool and mask.shape == (self.num_envs,)):
-            raise InputError(f"reset_mask must be a boolean array of shape ({self.num_envs},), got {mask!r}")
+    def _checked(self, actions: Any) -> Any:
+        actions = check_actions(self.single_action_space, actions, self.num_envs)
+        if not self._started:
+            raise ResetNeeded("call reset() before the first step")
+        return actions
+
+    def _mask(self, name: str, flags: Any) -> np.ndarray:
+        mask = np.array(flags)
+        if mask.dtype != bool or mask.shape != self._ended.shape:
+            raise InputError(f"{name} must be a boolean array of shape {self._ended.shape}, got {flags!r:.100}")
+        return mask
+
+    def _step(self, actions: Any, moving: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:
+        _, terminated, truncated, _ = results = self.hold(actions, moving, steps)
+        np.logical_or(self._ended, terminated | truncated, out=self._ended)  # An assignment would pay for `Shell`.
+        return results
+
+    def _restart(self, mask: np.ndarray, seeds: Sequence[int | None] | None, options: Mapping[str, Any]) -> None:
+        self._begin(mask, seeds, options)
+        self._ended[mask] = False
+        if self._first.team_size is not None:
+            self.agents = self.agents.restarted(mask)
+
+    def _pin_from(self, options: Mapping[str, Any], mask: np.ndarray) -> None:
         if "level" in options and "levels" in options:
             raise InputError('give the option "level" or "levels", not both')
         if options.get("levels") is not None:
@@ -140,86 +234,12 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
         elif "level" in options or "levels" in options:
             level = None if options.get("level") is None else self.level_space.coerce(options["level"])
             self.set_levels([level] * int(mask.sum()), np.flatnonzero(mask))
-        return mask
 
-
-class SyncLevelVectorEnv(SyncVectorEnv, LevelVectorEnv):
-    """Steps ordinary `LevelEnv`s one after another."""
-
-    max_envs = 2**16
-
-    def __init__(self, env_fns: Sequence[Callable[[], gymnasium.Env]], *args: Any, **kwargs: Any) -> None:
-        first = env_fns[0]()
-        check_batch_size("num_envs", len(env_fns), self.max_envs, first.observation_space)
-        super().__init__([lambda: first, *env_fns[1:]], *args, **kwargs)
-        self.env_fns = env_fns
-        self._members = [cast(LevelEnv, env.unwrapped) for env in self.envs]
-        self._guard_settings(self._members[0])
-
-    @property
-    def levels(self) -> tuple[Any, ...]:
-        return tuple(member.level for member in self._members)
-
-    def _pin(self, index: int, level: Level | None) -> None:
-        self._members[index].set_level(level)
-
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        seeds, given = self._member_seeds(seed), as_options(options)
-        mask = self._apply_reset_options(given)
-        passed_on = {name: value for name, value in given.items() if name not in ("level", *VECTOR_OPTIONS)}
-        if not mask.all():
-            passed_on["reset_mask"] = mask
-        with self._naming_bad_observations():
-            return super().reset(seed=list(seeds), options=passed_on)
-
-    def step(self, actions: Any) -> Any:
-        if self.single_action_space.shape is not None:  # Refuse before any member has moved.
-            actions = check_actions(self.single_action_space, actions, self.num_envs)
-        if self.autoreset_mode is AutoresetMode.DISABLED and self._autoreset_envs.any():
-            raise gymnasium.error.ResetNeeded(RESET_THE_ENDED)
-        with self._naming_bad_observations():
-            return super().step(actions)
-
-    def step_only(self, actions: Any, moving: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
-        rewards, terminated, truncated, is_success = self._hold(actions, 1, moving)
-        return self._stacked_observations(), rewards, terminated | truncated, is_success
-
-    def step_held(self, actions: Any, steps: int) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        if self._autoreset_envs.any():
-            raise gymnasium.error.ResetNeeded(RESET_THE_ENDED)
-        results = self._hold(actions, check_int("steps", steps, 1), ~self._autoreset_envs)
-        return self._stacked_observations(), *results
-
-    def _hold(
-        self, actions: Any, steps: int, moving: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        actions = check_actions(self.single_action_space, actions, self.num_envs)
-        rewards, (terminated, truncated, is_success) = np.zeros(self.num_envs), np.zeros((3, self.num_envs), bool)
-        for index in moving.nonzero()[0].tolist():
-            for _ in range(steps):
-                result = self.envs[index].step(actions[index])
-                self._env_obs[index], reward, terminated[index], truncated[index], info = result
-                rewards[index], is_success[index] = rewards[index] + reward, info["is_success"]
-                if terminated[index] or truncated[index]:
-                    break
-        self._autoreset_envs |= terminated | truncated
-        return rewards, terminated, truncated, is_success
-
-    def _stacked_observations(self) -> Any:
-        batch: Any = create_empty_array(self.single_observation_space, self.num_envs)
-        with self._naming_bad_observations():
-            return concatenate(self.single_observation_space, self._env_obs, batch)
-
-    @contextmanager
-    def _naming_bad_observations(self) -> Iterator[None]:
-        """For members that do not check their own, since a wrapper or a `step` of their own has the last word."""
-        try:
-            yield
-        except (ValueError, LookupError, TypeError):
-            for env, observation in zip(self.envs, self._env_obs, strict=True):
-                if observation is not None:
-                    check_observation(env, observation)
-            raise
+    def _last_observations(self, ended: np.ndarray) -> np.ndarray:
+        batch, last = self.observe(), np.full(self.num_envs, None, object)
+        for index in ended.nonzero()[0].tolist():
+            last[index] = part_of(batch, index)
+        return last
 
 
 def as_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
