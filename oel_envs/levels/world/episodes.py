@@ -63,12 +63,12 @@ class Episodes:
         self, actions: Any, moving: np.ndarray, steps: int, steps_taken: np.ndarray, limit: int, agents: Agents | None
     ) -> tuple[np.ndarray, ...]:
         """Return rewards, terminated, truncated and successes. `steps_taken` and a team's `agents` change in place."""
-        loops, states, _, for_teams = self._linked
+        loops, states, _, idle = self._linked
         count, world = self.count, self.world
         results = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool), np.zeros(count, bool)
         settings = tuple([getattr(world, name) for name in self._rule_settings])
         actions = np.array(actions, self._action_type, order="C")  # A copy, since a rule may write to it.
-        outputs = results if agents is None else (*results, tuple(agents), *for_teams)
+        outputs = results if agents is None else (*results, tuple(agents), idle)
         if not loops.step((states, self._streams, steps_taken), settings, actions, moving, steps, limit, outputs):
             raise InputError(f"{type(world).__name__}.rule gave the reward {results[0].sum()}: it must be finite")
         return results
@@ -86,13 +86,9 @@ class Episodes:
             _check_setting(world, name)
         in_loops: Any = with_attributes if self.mode == "plain" else np.dtype
         self.states = self.memory.view(with_attributes(self._state_type))[:, 0]
-        for_teams: tuple[np.ndarray, ...] = ()
-        if size is not None:
-            flags = [(name, "?", (size,)) for name in ("terminated", "successes", "playing")]
-            turn = np.zeros(1, in_loops(np.dtype([("rewards", "f8", (size,)), *flags], align=True)))
-            for_teams = turn, idle_action(world.agent_action_space)[None].astype(self._action_type)
+        idle = None if size is None else idle_action(world.agent_action_space)[None].astype(self._action_type)
         loops, states = loops_for(world, self._is_noisy, self.mode), self.memory.view(in_loops(self._state_type))
-        self._linked = loops, states.reshape(-1), in_loops(self._observation_type), for_teams
+        self._linked = loops, states.reshape(-1), in_loops(self._observation_type), idle
         # Calls for no members compile the loops and run none of the user's code.
         agents = None if size is None else Agents.starting(self.count, size)
         actions, nobody = np.zeros((self.count, *world.action_space.shape)), np.zeros(self.count, bool)

@@ -16,6 +16,15 @@ Mode = Literal["compiled", "bounds checked", "plain"]
 _MADE: dict[Any, "Loops"] = {}
 
 
+class Turn(NamedTuple):
+    """What a team's rule gets as `agents`. It writes the first three, of which it finds only `successes` set."""
+
+    rewards: np.ndarray
+    terminated: np.ndarray
+    successes: np.ndarray
+    playing: np.ndarray
+
+
 class Loops(NamedTuple):
     step: Callable[..., bool]
     look: Callable[..., None]
@@ -67,9 +76,10 @@ def _step(rule: Any, is_noisy: bool) -> Callable[..., bool]:
 def _step_teams(rule: Any, is_noisy: bool) -> Callable[..., bool]:
     def step(episodes: Any, settings: Any, actions: Any, moving: Any, steps: int, limit: int, results: Any) -> bool:
         states, streams, steps_taken = episodes
-        rewards, terminated, truncated, successes, team, turns, idle = results
+        rewards, terminated, truncated, successes, team, idle = results
         paid, ended, timed_out, won, playing = team
-        turn, size = turns[0], playing.shape[1]  # What the rule gets as `agents`.
+        size = playing.shape[1]
+        turn = Turn(np.zeros(size), np.zeros(size, np.bool_), np.zeros(size, np.bool_), np.zeros(size, np.bool_))
         for member in range(len(states)):
             for _ in range(steps if moving[member] else 0):
                 for agent in range(size):

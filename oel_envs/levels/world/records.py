@@ -22,6 +22,7 @@ def checked_state_type(state_type: Any, count: int) -> np.dtype:
         raise InputError(f"state_type is no NumPy dtype: {error}") from None
     if not dtype.names or dtype.hasobject or not dtype.itemsize:
         raise InputError(f'state_type needs named fields of numbers, as in np.dtype([("x", "i8")]), got {state_type}')
+    _refuse_arrays_of_flags(dtype, "state_type")
     if dtype.itemsize > MAX_STATE_BYTES:
         raise InputError(f"a state_type of {dtype.itemsize:,} bytes is beyond the limit of {MAX_STATE_BYTES:,}")
     if count * dtype.itemsize > MAX_BATCH_BYTES:
@@ -47,7 +48,9 @@ def with_attributes(dtype: np.dtype) -> np.dtype:
 
 def observation_type(space: spaces.Space) -> np.dtype:
     if isinstance(space, spaces.Dict):
-        return np.dtype([(name, observation_type(part)) for name, part in space.items()], align=True)
+        dtype = np.dtype([(name, observation_type(part)) for name, part in space.items()], align=True)
+        _refuse_arrays_of_flags(dtype, "observation_space")
+        return dtype
     if not isinstance(space, ARRAY_SPACES):
         raise InputError(f"a World observes a Box, Discrete, MultiDiscrete, MultiBinary or Dict of those, got {space}")
     return np.dtype((space.dtype, space.shape))
@@ -56,3 +59,10 @@ def observation_type(space: spaces.Space) -> np.dtype:
 def as_dicts(records: np.ndarray) -> Any:
     names = records.dtype.names
     return np.ascontiguousarray(records) if names is None else {name: as_dicts(records[name]) for name in names}
+
+
+def _refuse_arrays_of_flags(dtype: np.dtype, path: str) -> None:
+    if dtype.shape and dtype.base.kind == "b":
+        raise InputError(f"{path} is an array of bool, which Numba cannot hold in a record: use uint8")
+    for name in dtype.base.names or ():
+        _refuse_arrays_of_flags(dtype.base[name], f"{path}[{name!r}]")
