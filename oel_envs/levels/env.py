@@ -206,9 +206,7 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
         observation, *results = self._advance_alone(actions)
         rewards, terminated, successes = map(np.asarray, results, (float, bool, bool))
         if not rewards.shape == terminated.shape == successes.shape == playing.shape:
-            raise InputError(
-                f"{type(self).__name__}.advance() must give arrays with an entry for each agent"
-            )
+            raise InputError(f"{type(self).__name__}.advance() must give arrays with an entry for each agent")
         self.agents = agents = self.agents.after(rewards, terminated, successes)
         if self.steps_taken + 1 >= self.max_steps:
             self.agents = agents.timed_out()
