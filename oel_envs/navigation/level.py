@@ -12,6 +12,7 @@ import numpy as np
 
 from oel_envs.errors import LevelError, check_float
 from oel_envs.levels import Level
+from oel_envs.levels.text_form import text_rows
 from oel_envs.navigation.bodies import touches_box, touches_robot
 
 MAX_SIDE, MAX_ROBOTS = 64, 32
@@ -61,10 +62,8 @@ class NavigationLevel(Level):
     @classmethod
     def from_text(cls, text: str) -> Self:
         """Read the rows of the map, and then a line `start X Y HEADING goal X Y` for each robot."""
-        if not isinstance(text, str):
-            raise LevelError(f"a level's text must be a string, got {type(text).__name__}")
         walls, routes = [], []
-        for line in filter(None, map(str.strip, text.lstrip("\ufeff").splitlines())):
+        for line in text_rows(text):
             if routes or line[0].isalpha():
                 routes.append(_parse_route(line))
             else:
