@@ -43,7 +43,8 @@ def repeatable(recipe: Recipe, space: ParameterSpace, read: Reader) -> Recipe:
         return islice(chain.from_iterable(_seen(base, space.simplest(), seed, read) for seed in range(5)), _STEPS)
 
     with closing(Base(recipe)) as base:
-        base.prepare(dict(space.simplest().values))  # The imports of a first making are not to be timed.
+        base.reset(dict(space.simplest().values), seed=0)  # A base that cannot even start says why.
+    with closing(Base(recipe)) as base:
         expected = list(_in_time(first_steps(base), _SECONDS / 4))
     for _ in _in_time(iter(range(_COPIES)), _SECONDS / 2):
         with closing(Base(recipe)) as base:
