@@ -6,19 +6,22 @@ import sys
 import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oel_envs import pretrained
 from oel_envs.commands.options import AddCommand, chosen_levels, declare_play, named_runs, names_a_suite, open_run
-from oel_envs.errors import InputError, check_int, require_extra, warn
+from oel_envs.errors import InputError, check_int, require_extra
 from oel_envs.evaluation.scoring import WORST_CASE_LEVELS
 from oel_envs.evaluation.table import printable
+from oel_envs.levels.making import parse_env_kwargs
 from oel_envs.reports import tables
-from oel_envs.reports.comparison import Comparison, check_one_task
+from oel_envs.reports.comparison import Comparison
 from oel_envs.reports.family import read_family
 from oel_envs.reports.files import FIGURE_SUFFIXES, check_output
-from oel_envs.reports.records import Group, RunRecord, group_runs
+from oel_envs.reports.records import RunRecord, group_runs
+from oel_envs.reports.rules import comparable_sets, shared_task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,17 +67,15 @@ def evaluate(args: Namespace) -> None:
     for path, suffix in ((args.csv, ".csv"), (args.rows, ".jsonl")):
         if path is not None:
             check_output(path, suffix)
-    groups, warnings = _groups(args.runs)
-    comparison, by_family = _score(groups, args, warnings)
+    comparison, by_family = _score(runs := _runs(args.runs), args)
     if args.csv is not None:
         tables.write_csv(comparison, args.csv)
     if args.rows is not None:
         tables.write_episodes(comparison, args.rows)
-    _warn_of(warnings)
     if args.json:
-        is_one_run = len(args.runs) == 1 and groups[0].runs[0].path == pretrained.resolve(args.runs[0])
-        print(json.dumps(comparison.runs[0] if is_one_run else comparison.as_json() | {"warnings": warnings}, indent=2))
-    elif len(groups) == 1 and args.worst is None:
+        is_one_run = len(args.runs) == 1 and runs[0].path == pretrained.resolve(args.runs[0])
+        print(json.dumps(comparison.runs[0] if is_one_run else comparison.as_json(), indent=2))
+    elif len(comparison.groups) == 1 and args.worst is None:
         print(tables.method_table(comparison, by_family).text(_width()))
     else:
         _print_ranking(comparison)
@@ -89,18 +90,17 @@ def plot(args: Namespace) -> None:
         raise InputError("--metric and --x are for --kind curves")
     if args.kind not in _SCORED_KINDS and (flags := _scoring_flags(args)):
         raise InputError(f"{flags[0]} is for the figures of scores: add --kind {' or --kind '.join(_SCORED_KINDS)}")
-    groups, warnings = _groups(args.runs)
+    runs = _runs(args.runs)
     from oel_envs.reports.drawing import curves, score_figures, style
 
     if args.kind == "curves":
-        figure = curves.curves_figure(groups, args.metric, args.x)
+        figure = curves.curves_figure(group_runs(runs), args.metric, args.x)
     elif args.kind in _SCORED_KINDS:
         draw = score_figures.intervals_figure if args.kind == "iqm" else score_figures.by_level_figure
-        figure = draw(_score(groups, args, warnings)[0])
+        figure = draw(_score(runs, args)[0])
     else:
-        figure = _figure_of_one_run(args.kind, _runs_of(groups))
+        figure = _figure_of_one_run(args.kind, runs)
     style.save_figure(figure, args.out)
-    _warn_of(warnings)
     print(f"Wrote {args.out}")
 
 
@@ -108,69 +108,68 @@ def report(args: Namespace) -> None:
     """Write one self-contained HTML page about runs. `--episodes 0` leaves out their scores."""
     out = args.out or Path("." if pretrained.is_pretrained(args.runs[0]) else args.runs[0], "report.html")
     check_output(out, ".html")
-    groups, warnings = _groups(args.runs)
+    runs = _runs(args.runs)
     from oel_envs.reports.page import write_report
 
-    runs, comparison = _runs_of(groups), None
-    are_comparable = len(runs) > 1 and len({run.task_name for run in runs}) == 1
+    groups, comparison = group_runs(runs), None
+    are_comparable = len(runs) > 1 and len(comparable_sets(groups)) == 1
     if args.episodes != 0:
         if _scoring_flags(args) or (are_comparable and len(runs) <= MOST_RUNS_SCORED_UNASKED):
-            comparison, _ = _score(groups, args, warnings)
-        elif are_comparable:
-            print(f"The {len(runs)} agents are not scored; --episodes {EPISODES} would do that.", file=sys.stderr)
-    write_report(out, groups, comparison, warnings)
-    _warn_of(warnings)
+            comparison, _ = _score(runs, args)
+        elif len(runs) > 1:
+            print(f"The {len(runs)} agents are not scored; --episodes {EPISODES} asks for that.", file=sys.stderr)
+    write_report(out, groups, comparison)
     print(f"Wrote {out}")
 
 
 def rank_sweep(run_dirs: Sequence[Path]) -> None:
     """A sweep chooses settings, so it is ranked on the validation levels, and the test levels stay unseen."""
-    groups, warnings = _groups(list(map(str, run_dirs)))
     args = _scoring_parser().parse_args(["--suite", "validation", "--episodes", str(SWEEP_EPISODES)])
-    for task in dict.fromkeys(group.task_name for group in groups):
-        print(f"\n{printable(task)}, {SWEEP_EPISODES} episodes on each validation level:", flush=True)
-        _print_ranking(_score([group for group in groups if group.task_name == task], args, warnings)[0])
-    _warn_of(warnings)
+    tables_of = comparable_sets(group_runs(_runs(list(map(str, run_dirs)))))
+    for title, groups in tables_of.items():
+        print(f"\n{printable(title)}, {SWEEP_EPISODES} episodes on each validation level:", flush=True)
+        _print_ranking(_score([run for group in groups for run in group.runs], args)[0])
+    if len(tables_of) > 1:
+        print("\nThe tables differ in rules or levels. oel eval --env-kwargs can join those of one environment.")
 
 
-def _groups(words: Sequence[str]) -> tuple[list[Group], list[str]]:
+def _runs(words: Sequence[str]) -> list[RunRecord]:
     require_extra("train")
-    return group_runs(named_runs(words))
+    return named_runs(words)
 
 
-def _score(groups: Sequence[Group], args: Namespace, warnings: list[str]) -> tuple[Comparison, bool]:
+def _score(records: Sequence[RunRecord], args: Namespace) -> tuple[Comparison, bool]:
     """The comparison, and whether its levels are a suite's, whose names tell their families."""
     from oel_envs.workers import open_workers
 
     has_levels = args.levels is not None or args.suite is not None
     if args.candidates is not None and (args.worst is None or has_levels):
         raise InputError("--candidates goes with --worst, and not with --levels or --suite")
-    check_one_task(_runs_of(groups))
-    runs, count = [open_run(run, args) for run in _runs_of(groups)], check_int("--workers", args.workers, 1)
+    if args.agent == "own" and len(records) > 1 and not has_levels:
+        raise InputError("with --agent own, each run would play its own levels: score them apart")
+    groups, are_drawn = group_runs(records, as_they_end=True), args.worst is not None and not has_levels
+    levels_of = None if are_drawn else partial(chosen_levels, args=args)
+    task = shared_task(records, parse_env_kwargs(args.env_kwargs), levels_of)
+    runs, count = [open_run(run, args, task) for run in records], check_int("--workers", args.workers, 1)
     usual_episodes = EPISODES if args.worst is None else WORST_CASE_EPISODES
     episodes = usual_episodes if args.episodes is None else check_int("--episodes", args.episodes, 1)
-    levels: Any
-    if has_levels or args.worst is None:
-        levels = chosen_levels(runs[0], args)
-    else:
-        levels = WORST_CASE_LEVELS if args.candidates is None else check_int("--candidates", args.candidates, 1)
-        if len({json.dumps(run.env_kwargs, sort_keys=True) for run in runs}) > 1:
-            warnings.append("the runs' environments differ, and may draw other levels; --env-kwargs makes them agree")
-    imports = sorted({name for run in runs for name in run.imports})
-    with open_workers(count, count, cluster=args.cluster, env_id=runs[0].env_id, imports=imports) as workers:
+    candidates = WORST_CASE_LEVELS if args.candidates is None else check_int("--candidates", args.candidates, 1)
+    levels: Any = candidates if are_drawn else chosen_levels(runs[0], args)
+    named = (run.args.get(name) for run in runs for name in ("encoder", "network"))
+    imports = sorted({name for name in named if isinstance(name, str) and ":" in name})
+    with open_workers(count, count, cluster=args.cluster, env_id=task.env_id, imports=imports) as workers:
         results = {
             run.name: run.score(levels, episodes, args.seed, workers)
             if args.worst is None
             else run.score_worst(args.worst, levels, episodes, args.seed, workers)
             for run in runs
         }
-    comparison = Comparison(groups, results, by_return=runs[0].task.is_judged_by_return)
-    return comparison, args.worst is not None or names_a_suite(runs[0], args)
+    comparison = Comparison(groups, results, by_return=task.is_judged_by_return)
+    return comparison, args.worst is not None or names_a_suite(task, args)
 
 
 def _figure_of_one_run(kind: str, runs: Sequence[RunRecord]) -> "Figure":
-    from oel_envs.reports import tree
-    from oel_envs.reports.drawing import level_figures
+    from oel_envs.reports.drawing import level_figures, tree
 
     if len(runs) > 1:
         raise InputError(f"--kind {kind} draws one run, and there are {len(runs)}")
@@ -200,15 +199,6 @@ def _print_ranking(comparison: Comparison) -> None:
     print(tables.ranked_table(comparison).text(_width()))
     for note in tables.ranking_notes(comparison):
         print(textwrap.fill(printable(note), _width(), break_on_hyphens=False))
-
-
-def _runs_of(groups: Sequence[Group]) -> list[RunRecord]:
-    return [run for group in groups for run in group.runs]
-
-
-def _warn_of(warnings: Sequence[str]) -> None:
-    for text in dict.fromkeys(warnings):
-        warn(printable(text))
 
 
 def _width() -> int:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from oel_envs import pretrained
 from oel_envs.errors import require_extra
-from oel_envs.evaluation.task import NamedLevels
+from oel_envs.evaluation.task import NamedLevels, Task
 from oel_envs.levels.making import parse_env_kwargs
 from oel_envs.reports.records import RunRecord, find_runs
 
@@ -40,19 +40,19 @@ def named_runs(words: Sequence[str]) -> list[RunRecord]:
     return runs
 
 
-def open_run(run: RunRecord, args: Namespace) -> "SavedRun":
+def open_run(run: RunRecord, args: Namespace, task: Task | None = None) -> "SavedRun":
     require_extra("train")
     from oel_envs.reports.saved import SavedRun
 
-    return SavedRun(run.path, args.agent, parse_env_kwargs(args.env_kwargs), run.name)
+    return SavedRun(run.path, args.agent, parse_env_kwargs(args.env_kwargs), run.name, task)
 
 
-def names_a_suite(run: "SavedRun", args: Namespace) -> bool:
+def names_a_suite(owner: "SavedRun | Task", args: Namespace) -> bool:
     """A file or folder of that name comes first, since `--suite` can still name the suite."""
-    if args.levels is None:
-        return True
-    return run.level_space is not None and args.levels in run.level_space.suite_names and not Path(args.levels).exists()
+    suites = () if owner.level_space is None else owner.level_space.suite_names
+    return args.levels is None or (args.levels in suites and not Path(args.levels).exists())
 
 
-def chosen_levels(run: "SavedRun", args: Namespace) -> NamedLevels:
-    return run.levels(args.levels if names_a_suite(run, args) else pretrained.resolve_levels(args.levels), args.suite)
+def chosen_levels(owner: "SavedRun | Task", args: Namespace) -> NamedLevels:
+    levels = args.levels if names_a_suite(owner, args) else pretrained.resolve_levels(args.levels)
+    return owner.levels(levels, args.suite)

@@ -1,12 +1,12 @@
 """`oel list`, `oel train` and `oel sweep`."""
 
 import importlib
-import pkgutil
 from argparse import Namespace
 from contextlib import suppress
 
 import gymnasium
 import pettingzoo
+from oel_trainers import trainer_names
 
 from oel_envs import pretrained
 from oel_envs.commands.comparing import rank_sweep
@@ -55,7 +55,3 @@ def sweep(args: Namespace) -> None:
         rank_sweep(result.finished)
     if result.failed:
         raise SystemExit(1)
-
-
-def trainer_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(importlib.import_module("oel_trainers").__path__)]

@@ -1,138 +1,124 @@
 """The kinds of agent that can be scored, behind one interface."""
 
-import sys
+import copy
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any, Protocol
+from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
+from operator import getitem, itemgetter
+from typing import Any, Self
 
+import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
 
 from oel_envs.errors import InputError
+from oel_envs.evaluation.task import Task
 
 Act = Callable[[Any], Any]
-
-
-class BatchActor(Protocol):
-    """Acts for several environments at once. One with a memory also has `forget(mask)`, to begin new episodes."""
-
-    def act(self, observations: Any) -> Any: ...
 
 
 class Agent:
     """Anything with `reset()` and `act(observation)`, or a function of one observation. It plays episodes in turn."""
 
+    plays_batches = False
+    advice = ""
+    """What may help if its spaces are not the environment's."""
+
     def __init__(self, inner: Any) -> None:
         self.inner = inner
+        self.observation_space = getattr(inner, "observation_space", None)
+        self.team_size: int | None = None
+        self._bounds: dict[tuple[str, ...], spaces.Box] = {}
 
-    def episode(self, seed: int) -> Act:
-        """Begin an episode, and return the function that chooses its actions."""
-        if hasattr(self.inner, "reset"):
-            self.inner.reset()
-        return getattr(self.inner, "act", self.inner)
+    def fitted(self, task: Task) -> Self:
+        """The agent, ready for this task. One that declares other spaces than the environment's is refused."""
+        agent, actions = copy.copy(self), getattr(self.inner, "action_space", None)
+        agent.team_size, agent._bounds = task.team_size, {}
+        if isinstance(self.observation_space, Space):
+            own = self.wanted_observations(task.observation_space)
+            for path, wanted, given in _differences(own, task.observation_space):
+                if not _holds_like_codes(wanted, given):
+                    raise self._misfit(task, "observations", own, task.observation_space)
+                agent._bounds[path] = wanted
+        if isinstance(actions, Space) and actions != task.action_space:
+            raise self._misfit(task, "actions", actions, task.action_space)
+        return agent
 
-    @contextmanager
-    def seeded(self, rng: np.random.Generator) -> Iterator[None]:
-        """Within this context, chance that the agent takes from a global generator follows from `rng`."""
-        yield
+    def wanted_observations(self, given: Space) -> Any:
+        return self.observation_space
 
-    def check_fit(self, env_id: str, observation_space: Space, action_space: Space) -> None:
-        """Refuse an agent that declares spaces other than the environment's."""
-        for word, given in (("observation", observation_space), ("action", action_space)):
-            wanted = getattr(self.inner, f"{word}_space", None)
-            if isinstance(wanted, Space) and not (
-                self._can_read(wanted, given) if word == "observation" else wanted == given
-            ):
-                raise InputError(
-                    f"this agent cannot play {env_id}: its {word}s are {_brief(wanted)}, "
-                    f"and the environment's are {_brief(given)}"
-                )
+    def episode(self, env: gymnasium.Env, seed: int) -> Act:
+        """Begin an episode, and return the function that chooses its actions. In a team, each has its own memory."""
+        rng = np.random.default_rng(seed)
+        if self.team_size is None:
+            act = self.begin(env, rng, 0)
+            return lambda observation: act(self.checked(observation))
+        acts = [self.begin(env, rng, number) for number in range(self.team_size)]
+        return lambda team: [act(self.checked(map_arrays(itemgetter(n), team))) for n, act in enumerate(acts)]
 
-    def _can_read(self, wanted: Space, given: Space) -> bool:
-        if isinstance(wanted, spaces.Dict) and isinstance(given, spaces.Dict):  # Further parts do no harm.
-            return all(key in given.spaces and self._can_read(part, given[key]) for key, part in wanted.items())
-        return wanted == given
+    def begin(self, env: gymnasium.Env, rng: np.random.Generator, teammate: int) -> Act:
+        """The function that chooses one agent's actions in a new episode."""
+        if not hasattr(inner := self.inner, "reset"):
+            return getattr(inner, "act", inner)
+        inner = copy.deepcopy(inner) if teammate else inner
+        inner.reset()
+        return getattr(inner, "act", inner)
 
-
-class BatchAgent(Agent):
-    """One of our policies. It plays many episodes at once, and is left unchanged."""
-
-    def batch(self, count: int, rng: np.random.Generator) -> BatchActor:
+    def batch(self, count: int, rng: np.random.Generator) -> Any:
+        """An actor for several at once: it has `act(observations)` and, if it has a memory, `forget(mask)`."""
         return self.inner.batch(count, rng)
 
-    def episode(self, seed: int) -> Act:
-        actor = self.batch(1, np.random.default_rng(seed))
+    def seeded(self, rng: np.random.Generator) -> AbstractContextManager[None]:
+        """Within this context, chance that the agent takes from a global generator follows from `rng`."""
+        return nullcontext()
+
+    def checked(self, observations: Any) -> Any:
+        """An environment may declare wider bounds than it uses, as Minigrid does. Then its values decide."""
+        for path, box in self._bounds.items():
+            values = reduce(getitem, path, observations)
+            if np.any((values < box.low) | (values > box.high)):
+                found = f"from {values.min()} to {values.max()}"
+                raise InputError(f"this agent's observations are {_brief(box)}, and the environment gave some {found}")
+        return observations
+
+    def _misfit(self, task: Task, what: str, own: Space, given: Space) -> InputError:
+        whose = "the environment's" if task.team_size is None else "those of one member of the team"
+        return InputError(
+            f"this agent cannot play {task.env_id}: its {what} are {_brief(own)}, and {whose} are {_brief(given)}"
+            + self.advice
+        )
+
+
+class PolicyAgent(Agent):
+    """One of our policies. It plays many episodes at once, and is left unchanged."""
+
+    plays_batches = True
+
+    def begin(self, env: gymnasium.Env, rng: np.random.Generator, teammate: int) -> Act:
+        actor = self.batch(1, rng)
         return lambda observation: actor.act(observation)[0]
 
 
-class Predictor(BatchAgent):
-    """A Stable-Baselines3 model, or its policy."""
-
-    def batch(self, count: int, rng: np.random.Generator) -> BatchActor:
-        return _PredictorActor(self.inner, count)
-
-    def episode(self, seed: int) -> Act:
-        return _PredictorActor(self.inner, 1).act  # Given a single observation, `predict` gives a single action.
-
-    @contextmanager
-    def seeded(self, rng: np.random.Generator) -> Iterator[None]:
-        if (torch := sys.modules.get("torch")) is None:
-            yield
-            return
-        with torch.random.fork_rng():  # Scoring in a callback must not disturb the training around it.
-            torch.manual_seed(int(rng.spawn(1)[0].integers(2**63)))
-            yield
-
-    def _can_read(self, wanted: Space, given: Space) -> bool:
-        # A model keeps the space of a picture with its channels first, and `predict` takes either order.
-        if isinstance(given, spaces.Box) and len(given.shape) == 3 and wanted.shape != given.shape:
-            given = spaces.Box(np.moveaxis(given.low, 2, 0), np.moveaxis(given.high, 2, 0), dtype=given.dtype.type)
-        return super()._can_read(wanted, given)
+def map_arrays(function: Callable[[Any], Any], observations: Any) -> Any:
+    if isinstance(observations, Mapping):
+        return {key: map_arrays(function, part) for key, part in observations.items()}
+    if isinstance(observations, tuple):
+        return tuple(map_arrays(function, part) for part in observations)
+    return function(observations)
 
 
-class _PredictorActor:
-    def __init__(self, model: Any, count: int) -> None:
-        self._model, self._state, self._first = model, None, np.ones(count, bool)
-        # A policy samples, as ours do. Q-learning's random actions are no part of its policy.
-        self._is_greedy = hasattr(model, "exploration_rate")
-        self._normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
-
-    def act(self, observations: Any) -> Any:
-        if isinstance(space := getattr(self._model, "observation_space", None), spaces.Dict):
-            observations = {key: observations[key] for key in space.spaces}
-        if self._normaliser is not None:
-            observations = self._normaliser.normalize_obs(observations)
-        actions, self._state = self._model.predict(
-            observations, state=self._state, episode_start=self._first, deterministic=self._is_greedy
-        )
-        self._first = np.zeros_like(self._first)
-        return actions
-
-    def forget(self, members: np.ndarray) -> None:
-        self._first[members] = True
+def _differences(wanted: Space, given: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    if isinstance(wanted, spaces.Dict) and isinstance(given, spaces.Dict):  # Further parts do no harm.
+        for key, part in wanted.items():
+            yield from _differences(part, given.spaces.get(key), (*path, key))
+    elif wanted != given:
+        yield path, wanted, given
 
 
-def as_agent(agent: Any) -> Agent:
-    if _is_stock_policy(agent):
-        return BatchAgent(agent)
-    if not isinstance(agent, type):
-        if callable(getattr(agent, "act", None)):
-            return Agent(agent)
-        if callable(getattr(agent, "predict", None)):
-            return Predictor(agent)
-        if callable(agent):
-            return Agent(agent)
-    raise InputError(
-        "an agent is a policy from load_policy, an object with reset() and act(observation), a Stable-Baselines3 "
-        f"model, or a function of one observation; got {agent!r:.80}"
-    )
-
-
-def _is_stock_policy(agent: Any) -> bool:
-    """A subclass or a wrapper with an `act` of its own must be played through it, and not through `batch`."""
-    act = getattr(agent, "act", None)
-    is_ours = getattr(act, "__self__", None) is agent and getattr(act, "__module__", "").startswith("oel_envs.")
-    return is_ours and hasattr(agent, "batch")
+def _holds_like_codes(*both: Any) -> bool:
+    """Real numbers with other bounds are likely to be scaled otherwise."""
+    are_whole = all(isinstance(space, spaces.Box) and space.low.dtype.kind in "iu" for space in both)
+    return are_whole and both[0].shape == both[1].shape
 
 
 def _brief(space: Space) -> str:

@@ -20,6 +20,7 @@ class Scores:
 
     returns: np.ndarray
     successes: np.ndarray
+    """For a team, the share of its agents that succeeded."""
     lengths: np.ndarray
 
     @classmethod

@@ -1,5 +1,6 @@
 """Scoring an agent on fixed levels, and on those where it does worst."""
 
+import inspect
 import numbers
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
@@ -9,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from oel_envs.errors import InputError, check_float, check_int
-from oel_envs.evaluation.agents import Agent, BatchAgent, as_agent
+from oel_envs.evaluation.agents import Agent, PolicyAgent
 from oel_envs.evaluation.episodes import play_in_turn, play_queue
+from oel_envs.evaluation.sb3 import SB3Agent
 from oel_envs.evaluation.scores import Evaluation, Scores, WorstCase
 from oel_envs.evaluation.task import Levels, NamedLevels, Task
 from oel_envs.levels import Level, make_env, make_vec
@@ -36,16 +38,17 @@ def evaluate(
 
     Args:
         agent: One of our policies, anything with `reset()` and `act(observation)`, a Stable-Baselines3 model, or a
-            function of one observation. Stochastic policies sample their actions.
+            function of one observation. Our policies sample their actions; a model takes its likeliest. Every
+            member of a team is played by this agent, with a memory of its own.
         env_id: Any Gymnasium environment. One without levels gives a single row.
         levels: A list, a path, or a suite's name such as `"standard"`; by default the test suite.
         episodes: Episodes on each level.
-        seed: Seeds the environments, and the sampling of our policies and of Stable-Baselines3 models.
+        seed: Seeds the environments, and the sampling of actions.
         env_kwargs: The environment's arguments.
         workers: Where to play. The agent must then pickle, and the result is the same.
     """
     task = Task(env_id, env_kwargs)
-    return _score(_fitting(agent, task), task, task.levels(levels), episodes, _stream(seed), workers, BATCH_SIZE)
+    return _score(as_agent(agent, task), task, task.levels(levels), episodes, _stream(seed), workers, BATCH_SIZE)
 
 
 def worst_case(
@@ -69,7 +72,7 @@ def worst_case(
         raise InputError(f"the worst share of the levels must be above 0 and at most 1, got {share!r}")
     count: Any = WORST_CASE_LEVELS if levels is None else levels
     task = Task(env_id, env_kwargs, drawn=(drawn := isinstance(count, numbers.Real)))
-    player = _fitting(agent, task)
+    player = as_agent(agent, task)
     # No trainer with the same seed may have drawn the same levels.
     drawing, searching, scoring = _stream(seed, *b"worst case").spawn(3)
     named = task.solvable_levels(count, drawing) if drawn else task.levels(count)
@@ -80,10 +83,24 @@ def worst_case(
     return WorstCase(**vars(scores), candidates=candidates)
 
 
-def _fitting(agent: Any, task: Task) -> Agent:
-    player = as_agent(agent)
-    player.check_fit(task.env_id, task.observation_space, task.action_space)
-    return player
+def as_agent(agent: Any, task: Task) -> Agent:
+    """Any kind of agent, checked against the task and ready to play it."""
+    act, predict = getattr(agent, "act", None), getattr(agent, "predict", None)
+    # A subclass or a wrapper with an `act` of its own must be played through it, and not through `batch`.
+    is_ours = getattr(act, "__self__", None) is agent and getattr(act, "__module__", "").startswith("oel_envs.")
+    if isinstance(agent, Agent):
+        return agent.fitted(task)
+    if is_ours and hasattr(agent, "batch"):
+        return PolicyAgent(agent).fitted(task)
+    if not isinstance(agent, type):
+        if not callable(act) and callable(predict) and len(inspect.signature(predict).parameters) > 1:
+            return SB3Agent(agent).fitted(task)
+        if callable(act) or callable(agent):
+            return Agent(agent).fitted(task)
+    raise InputError(
+        "an agent is a policy from load_policy, an object with reset() and act(observation), a Stable-Baselines3 "
+        f"model, or a function of one observation; got {agent!r:.80}"
+    )
 
 
 def _stream(seed: int, *purpose: int) -> np.random.Generator:
@@ -121,8 +138,8 @@ def _play(
     else:
         seeds = rng.integers(2**31, size=len(levels)).tolist()
     with agent.seeded(rng):
-        if isinstance(agent, BatchAgent) and has_levels:
+        if agent.plays_batches and has_levels:
             with closing(make_vec(env_id, min(len(levels), BATCH_SIZE), **env_kwargs)) as envs:
-                return play_queue(envs, levels, seeds, agent.batch(envs.num_envs, rng))
+                return play_queue(envs, levels, seeds, agent, rng)
         with closing(make_env(env_id, **env_kwargs)) as env:
             return play_in_turn(env, levels, seeds, agent)

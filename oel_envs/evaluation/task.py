@@ -1,5 +1,6 @@
 """An environment as evaluation makes it, and the levels that it is asked to play."""
 
+import inspect
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -23,8 +24,9 @@ class Task:
     """
 
     def __init__(self, env_id: str, env_kwargs: Mapping[str, Any] | None = None, *, drawn: bool = False) -> None:
-        self.env_id, self.env_kwargs = env_id, dict(env_kwargs or {})
+        self.env_id, self.given, self.env_kwargs = env_id, dict(env_kwargs or {}), dict(env_kwargs or {})
         self.level_space: LevelSpace | None = None
+        self.team_size: int | None = None
         self.is_judged_by_return = True
         """Whether returns say more than solve rates do."""
         self._pinned: Level | None = None
@@ -32,12 +34,23 @@ class Task:
             self.observation_space, self.action_space = env.observation_space, env.action_space
             if isinstance(inner := env.unwrapped, LevelEnv):
                 self.level_space, self._pinned = inner.level_space, inner.level
+                if inner.team_size is not None:
+                    self.team_size = inner.team_size
+                    self.observation_space, self.action_space = inner.agent_observation_space, inner.agent_action_space
                 self.is_judged_by_return = inner.solved_return is not None
                 rules = {k: v for k, v in inner.evaluation_kwargs.items() if not (drawn and k == "max_steps")}
                 self.env_kwargs = rules | self.env_kwargs
+            assert env.spec is not None
+            registered = env.spec.kwargs | {"max_episode_steps": env.spec.max_episode_steps}
+        self.generator_settings = {} if self.level_space is None else _defaults(self.level_space)
+        """The arguments that the level space takes too. They say which levels it makes, and not how they are played."""
+        self.settings = self.generator_settings | _defaults(inner) | registered | self.env_kwargs
+        """All arguments, those left at their defaults too."""
 
-    def levels(self, levels: Levels = None) -> NamedLevels:
+    def levels(self, levels: Levels = None, suite: str | None = None) -> NamedLevels:
         """Levels by name, from a list, a path or a suite's name. An environment without levels has just itself."""
+        if levels is None and suite is not None:
+            return self.suite(suite)
         if self.level_space is None:
             return self._itself(levels)
         if levels is None:
@@ -96,6 +109,11 @@ def without_training_arguments(env_id: str, env_kwargs: Mapping[str, Any]) -> di
     if not isinstance(inner, LevelEnv):
         return dict(env_kwargs)
     return {name: value for name, value in arguments.items() if name not in inner.evaluation_kwargs}
+
+
+def _defaults(instance: object) -> dict[str, Any]:
+    parameters = inspect.signature(type(instance).__init__).parameters.items()
+    return {name: None if own.default is own.empty else own.default for name, own in parameters}
 
 
 def _named(levels: Any) -> Iterable[tuple[str, Any]]:

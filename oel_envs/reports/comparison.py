@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from oel_envs.errors import InputError
-from oel_envs.evaluation.statistics import pooled, probability_of_improvement
-from oel_envs.reports.records import Group, RunRecord
+from oel_envs.evaluation.statistics import improvement_interval, pooled, probability_of_improvement
+from oel_envs.reports.records import Group
 
 MEASURES = ("solve_rate", "mean_return", "mean_length")
 
@@ -27,7 +26,7 @@ class GroupScores:
 
     @cached_property
     def pooled(self) -> dict[str, dict[str, Any]]:
-        return {key: pooled(scores) for key, scores in self.scores.items()}
+        return {key: pooled(scores, key == "solve_rate") for key, scores in self.scores.items()}
 
 
 class Comparison:
@@ -41,13 +40,15 @@ class Comparison:
         self.measure, self.other_measure = "solve_rate", "mean_return"
         if by_return or len({row["solve_rate"] for run in self.runs for row in run["levels"]}) == 1:
             self.measure, self.other_measure = self.other_measure, self.measure
-        self.ranked = sorted(
-            self.groups, key=lambda result: [-result.scores[key].mean() for key in (self.measure, self.other_measure)]
-        )
+        measures, by_name = (self.measure, self.other_measure), sorted(self.groups, key=lambda own: own.group.name)
+        self.ranked = sorted(by_name, key=lambda result: [-result.scores[key].mean() for key in measures])
 
     def chance(self, result: GroupScores, other: GroupScores) -> float:
         """The probability that one method improves on another."""
         return probability_of_improvement(result.scores[self.measure], other.scores[self.measure])
+
+    def chance_interval(self, result: GroupScores, other: GroupScores) -> list[float] | None:
+        return improvement_interval(result.scores[self.measure], other.scores[self.measure])
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -58,7 +59,7 @@ class Comparison:
         }
 
     def _described(self, result: GroupScores) -> dict[str, Any]:
-        group = result.group
+        group, others = result.group, [other for other in self.ranked if other is not result]
         levels = [
             {"name": name} | {key: float(scores[:, number].mean()) for key, scores in result.scores.items()}
             for number, name in enumerate(self.level_names)
@@ -71,12 +72,6 @@ class Comparison:
             "runs": [run.name for run in group.runs],
             "levels": levels,
             **result.pooled,
-            "probability_of_improvement": {
-                other.group.name: self.chance(result, other) for other in self.ranked if other is not result
-            },
+            "probability_of_improvement": {other.group.name: self.chance(result, other) for other in others},
+            "improvement_interval": {other.group.name: self.chance_interval(result, other) for other in others},
         }
-
-
-def check_one_task(runs: Sequence[RunRecord]) -> None:
-    if stranger := next((run for run in runs if run.task_name != runs[0].task_name), None):
-        raise InputError(f"{stranger.name} plays {stranger.task_name}, but {runs[0].name} plays {runs[0].task_name}")

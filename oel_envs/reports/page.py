@@ -3,25 +3,25 @@
 import base64
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 
-import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
-from oel_envs.errors import InputError
+from oel_envs.errors import InputError, warn
 from oel_envs.evaluation.scores import MAX_LEVEL_ROWS
-from oel_envs.evaluation.table import Table
+from oel_envs.evaluation.table import Table, printable
 from oel_envs.levels import Level
-from oel_envs.reports import tables, tree
+from oel_envs.reports import tables
 from oel_envs.reports.comparison import Comparison
-from oel_envs.reports.drawing import curves, level_figures, score_figures
+from oel_envs.reports.drawing import curves, level_figures, score_figures, tree
 from oel_envs.reports.drawing.style import figure_bytes
 from oel_envs.reports.family import Family, Pair, read_family
 from oel_envs.reports.files import write_file
 from oel_envs.reports.records import Group, RunRecord
+from oel_envs.reports.rules import comparable_sets
 
 MAX_METHODS_WITH_LEVELS, MAX_PAIRS_LISTED = 6, 200
 _MAX_INDENT = 12
@@ -39,25 +39,24 @@ td, th { padding: .15em .7em; text-align: right; border-bottom: 1px solid #ddd }
 """
 
 
-def write_report(path: Path, groups: Sequence[Group], comparison: Comparison | None, warnings: list[str]) -> None:
-    """Levels whose log is damaged are left out, and a word of it is added to `warnings`, which head the page."""
+def write_report(path: Path, groups: Sequence[Group], comparison: Comparison | None) -> None:
+    """Levels whose log is damaged are left out, with a word of it in their place."""
     parts = [*_scores(comparison)] if comparison else []
-    for task, alike in curves.by_environment(groups).items():
+    for task, alike in comparable_sets(groups).items():
         parts += _curves(task, alike)
     for group in groups[:MAX_METHODS_WITH_LEVELS]:
         try:
             parts.append(_levels(group))
         except InputError as error:
-            warnings.append(str(error))
+            warn(printable(str(error)))
+            parts.append(f"<p><mark>{escape(str(error))}</mark></p>")
     if len(groups) > MAX_METHODS_WITH_LEVELS:
         parts.append(f"<p><small>Levels are shown for the first {MAX_METHODS_WITH_LEVELS} methods.</small></p>")
     parts += ["<h2>Runs</h2>", *map(_configurations, groups)]
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f"<title>oel-envs report</title><style>{_STYLE}</style><h1>oel-envs report</h1>"
-        + "".join(f"<p><mark>Warning: {escape(text)}</mark></p>" for text in warnings)
-        + "".join(parts)
-        + "</html>"
+        f"{''.join(parts)}</html>"
     )
     write_file(path, page.encode(errors="replace"))
 
@@ -77,27 +76,32 @@ def _scores(comparison: Comparison) -> Iterator[str]:
 
 
 def _curves(task: str, groups: Sequence[Group]) -> Iterator[str]:
+    def charts(names: Iterable[str]) -> str:
+        drawn = ((escape(name), _inline(curves.metric_figure(groups, name), name)) for name in names)
+        figures = "".join(f"<figure><figcaption>{name}</figcaption>{chart}</figure>" for name, chart in drawn)
+        return f'<div class="charts">{figures}</div>'
+
     if not (names := curves.metric_names(groups)):
         return
-    headline = curves.headline_metric(groups)
-    yield f"<section><h2>Learning curves on {escape(task)}</h2>{_table(_last_values(groups, headline))}"
+    yield f"<section><h2>Learning curves on {escape(task)}</h2>"
+    if headline := curves.headline_metric(groups):
+        yield _table(_last_values(groups, headline))
     yield "<p><small>Lines are means over seeds, and bands their 95% intervals.</small></p>"
-    yield _svg(curves.legend_figure(groups), "Legend", "legend") + '<div class="charts">'
-    for name in sorted(names, key=lambda name: name != headline):
-        chart = _inline(curves.metric_figure(groups, name), name)
-        yield f"<figure><figcaption>{escape(name)}</figcaption>{chart}</figure>"
-    yield "</div></section>"
+    yield _svg(curves.legend_figure(groups), "Legend", "legend")
+    yield charts(name for name in curves.HELD_OUT if name in names)
+    others = charts(name for name in names if name not in curves.HELD_OUT)
+    yield _folded("Metrics of training, on each run's own levels: they cannot rank methods", others) + "</section>"
 
 
 def _last_values(groups: Sequence[Group], metric: str) -> Table:
+    """Where each method's shortest seed ends."""
     rows = []
     for group in groups:
-        last = [run.curves[metric]["value"][-1] for run in group.runs if metric in run.curves]
-        steps, seconds = (np.mean([run.spent[counter] for run in group.runs]) for counter in ("step", "seconds"))
-        figures = [f"{np.mean(last):.3g}", f"{min(last):.3g} to {max(last):.3g}"] if last else ["", ""]
-        rows.append((np.mean(last) if last else -np.inf, [group.title, *figures, f"{steps:,.0f}", f"{seconds:,.0f}"]))
-    rows.sort(key=lambda row: -row[0])
-    return Table(["method", f"last {metric}", "over seeds", "steps", "seconds"], [cells for _, cells in rows])
+        if curve := curves.curves_of(group, metric, "step"):
+            step, last = curve[0][-1], curve[1][:, -1]
+            figures = [f"{last.mean():.3g}", f"{last.min():.3g} to {last.max():.3g}", f"{step:,.0f}"]
+            rows.append((-last.mean(), [group.title, *figures]))
+    return Table(["method", f"last {metric}", "over seeds", "at step"], [cells for _, cells in sorted(rows)])
 
 
 def _levels(group: Group) -> str:

@@ -1,6 +1,8 @@
 """Runs as their folders describe them, in named groups of seeds."""
 
+import hashlib
 import json
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +12,16 @@ from typing import Any
 import numpy as np
 
 from oel_envs.errors import InputError, warn
-from oel_envs.reports.methods import group_by_method, method_of
-from oel_envs.runs.config import CONFIG_FILE, read_config
+from oel_envs.evaluation.task import Task, without_training_arguments
+from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, check_stored_environment, code_records, read_config
 from oel_envs.runs.logs import last_row, load_metrics
 
-BUDGET_TOLERANCE = 0.1
 _COUNTERS = ("step", "seconds", "iteration")
+_BUDGETS = {"total_steps": ("step", 1), "minutes": ("seconds", 60), "iterations": ("iteration", 1)}
+_OTHER_ENDS = ("target_score", "total_episodes")  # With these, a run may well end before its budget does.
 _NAMES_THE_TASK = ("base", "game")  # Under one id, each value of these arguments is an environment of its own.
-_NAMES_THE_METHOD = ("trainer", "preset", "algo")
-_MOST_LISTED = 6
+_NAMES_THE_METHOD = ("trainer", "method", "preset")
+_MARKS = ("init_from", "extended_from", "stopped_at", "repeat")  # A run that has one of these always shows it.
 
 
 class RunRecord:
@@ -28,24 +31,39 @@ class RunRecord:
         self.path, self.name, self.config = path, name or str(path), read_config(path)
         self.args: dict[str, Any] = self.config["args"]
         self.env_id: str = self.args["env_id"]
-        self.method = method_of(path)
-        self.label = str(self.method.label or self.method.trainer)
+        self.label = str(self.args.get("exp_name") or self.config["method"])
         parts = [str(self.args["env_kwargs"][key]) for key in _NAMES_THE_TASK if key in self.args["env_kwargs"]]
-        self.task_name = " ".join([self.env_id, *parts])
+        self.task_name = " ".join([self.env_id.rpartition(":")[2], *parts])
+        self.replacements = {
+            role: str(item["name"]) for role, item in code_records(self.config)[-1]["replacements"].items()
+        }
+
+    def make_task(self, env_kwargs: Mapping[str, Any]) -> Task:
+        """The environment that it trained in, as evaluation makes it, with `env_kwargs` over its arguments."""
+        check_stored_environment(self.path)
+        return Task(self.env_id, without_training_arguments(self.env_id, self.args["env_kwargs"]) | dict(env_kwargs))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Its method as one flat dict."""
-        method, settings = self.method, dict(self.method.settings)
-        of_env = {f"env.{name}": value for name, value in settings.pop("env_kwargs").items()}
-        made_by = method.replacements | {"exp_name": method.label, "code": method.code}
-        return {"trainer": method.trainer} | settings | of_env | made_by
+        """All that the seeds of one method share, as one flat dict."""
+        left_out = {"seed", "env_id", "env_kwargs", *OF_THIS_START}
+        earlier = [str(own[name]) for own in self.config["budgets"] for name in _BUDGETS if own.get(name)]
+        records = [[own[part] for part in ("trainer", "imports", "replacements")] for own in code_records(self.config)]
+        return (
+            {"trainer": self.config["trainer"], "method": self.config["method"]}
+            | {name: value for name, value in self.args.items() if name not in left_out}
+            | {f"env.{name}": value for name, value in self.args["env_kwargs"].items()}
+            | ({"algo": "dr"} if self.config["method"].partition("+")[0] == "dr" else {})  # Also spelled "random".
+            | self.replacements
+            | {"extended_from": ",".join(earlier) or None}
+            | {"code": hashlib.sha256(as_text(records).encode()).hexdigest()[:8]}
+        )
 
-    @cached_property
-    def chosen(self) -> set[str]:
-        """The settings that the user chose, as opposed to those that follow from them."""
-        of_env = [name for name in self.settings if name.startswith("env.") and "env_kwargs" in self.method.given]
-        return {*_NAMES_THE_METHOD, *self.method.given, *self.method.replacements, *of_env}
+    @property
+    def measured(self) -> set[str]:
+        """Under the clock, any default may follow from the speed of the machine, and so differ between seeds."""
+        defaults = {name for name, layer in self.config["layers"].items() if layer == "default"}
+        return defaults - _BUDGETS.keys() if self.args.get("minutes") else set()
 
     @cached_property
     def curves(self) -> dict[str, dict[str, np.ndarray]]:
@@ -59,8 +77,14 @@ class RunRecord:
 
     @cached_property
     def spent(self) -> dict[str, float]:
-        """The last `step` and `seconds` in the log."""
-        return last_row(self.path) or {"step": 0, "seconds": 0}
+        """The last `step`, `seconds` and `iteration` in the log."""
+        return dict.fromkeys(_COUNTERS, 0) | (last_row(self.path) or {})
+
+    @property
+    def is_unfinished(self) -> bool:
+        budgets = [(self.spent[counter], self.args.get(name), unit) for name, (counter, unit) in _BUDGETS.items()]
+        shares = [spent / unit / budget for spent, budget, unit in budgets if budget]
+        return max(shares, default=1) < 0.95 and all(self.args.get(name) is None for name in _OTHER_ENDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +92,12 @@ class Group:
     """The runs of one method, which differ only in their seed."""
 
     name: str
-    """The label, and the settings that tell it from others with that label."""
+    """The label, and the settings that tell it from others."""
     number: int
     """Its place among the names, from which it takes its colour."""
     runs: Sequence[RunRecord]
     differences: Mapping[str, Any]
-    """Its value of every setting on which the methods with its label differ."""
+    """Its value of every setting on which the methods with its label differ, and of those in its name."""
     unnamed: Sequence[str]
     """Those of the differences that the name leaves out, since they go with the ones in it."""
 
@@ -104,27 +128,39 @@ def find_runs(folder: Path) -> list[RunRecord]:
     return runs
 
 
-def group_runs(runs: Sequence[RunRecord]) -> tuple[list[Group], list[str]]:
-    """A group for each method, and warnings of what makes their comparison less than fair."""
+def group_runs(runs: Sequence[RunRecord], as_they_end: bool = False) -> list[Group]:
+    """Pool the runs that differ in their seed alone. Whatever sets others apart is in their names.
+
+    A seed counts once, so a second run with it is a `repeat`. Taken `as_they_end`, unfinished runs stand apart too.
+    """
     if len({run.path.resolve() for run in runs}) < len(runs):
         raise InputError("a run is named twice, which would count it as two seeds")
-    by_path = {run.path: run for run in runs}
-    paths, warnings = group_by_method(list(by_path))
-    members = [[by_path[path] for path in own] for own in paths]
+    settings, members, seen = {}, defaultdict(list), Counter[str]()
+    measured: dict[str, set[str]] = {}
+    for run in filter(lambda run: run.measured, runs):
+        measured[run.label] = measured.get(run.label, run.measured) & run.measured
+    for run in sorted(runs, key=lambda run: run.path.resolve()):
+        left_out = run.measured & measured.get(run.label, set())
+        own = {key: value for key, value in run.settings.items() if key not in left_out}
+        own["stopped_at"] = run.spent["step"] if as_they_end and run.is_unfinished else None
+        seen[seed := as_text([run.task_name, own, run.args.get("seed")])] += 1
+        settings[run] = own | {"repeat": seen[seed] if seen[seed] > 1 else None}
+        members[run.task_name, as_text(settings[run])].append(run)
     groups, numbers = [], dict[str, int]()
-    for own in members:
-        first = own[0]
-        rivals = [rival for rival, *_ in members if (rival.task_name, rival.label) == (first.task_name, first.label)]
-        differing, telling = _differing(rivals)
-        name = " ".join([first.label, *(f"{flag_name(key)}={_text(first.settings.get(key))}" for key in telling)])
-        differences = {key: first.settings.get(key) for key in differing}
-        unnamed = [key for key in differing if key not in telling]
-        groups.append(Group(name, numbers.setdefault(name, len(numbers)), own, differences, unnamed))
-        if len({_text(run.args.get("seed")) for run in own}) < len(own):
-            warnings.append(f"{name} has several runs with one seed, so its intervals are too narrow")
-    for task in dict.fromkeys(run.task_name for run in runs):
-        warnings += _budget_warnings([run for run in runs if run.task_name == task])
-    return groups, warnings
+    for own_runs in sorted(members.values(), key=lambda own_runs: min(map(runs.index, own_runs))):
+        first, own = own_runs[0], settings[own_runs[0]]
+        others = {run: settings[run] for run, *_ in members.values() if run.task_name == first.task_name}
+        differing, telling = _telling_apart({run: its for run, its in others.items() if run.label == first.label})
+        # What a reader takes to be equal, even between methods, is named unless it is.
+        assumed = [key for key in own if key in (*_BUDGETS, "preset") or key.startswith("env.")]
+        marks = [key for key in assumed if _kinds(others.values(), [key]) > 1] + [*first.replacements, *_MARKS]
+        named = dict.fromkeys([*(key for key in telling if key not in marks), *marks])
+        shown = [key for key in named if own.get(key) is not None or key not in marks]
+        name = " ".join([first.label, *(f"{flag_name(key)}={as_text(own.get(key))}" for key in shown)])
+        differences = {key: own.get(key) for key in (*differing, *shown)}
+        unnamed = [key for key in differing if key not in named]
+        groups.append(Group(name, numbers.setdefault(name, len(numbers)), own_runs, differences, unnamed))
+    return groups
 
 
 def flag_name(setting: str) -> str:
@@ -132,37 +168,25 @@ def flag_name(setting: str) -> str:
     return setting if setting.startswith("env.") else setting.replace("_", "-")
 
 
-def _budget_warnings(runs: Sequence[RunRecord]) -> list[str]:
-    """Runs are comparable if all were given one budget and spent it, in steps or in time."""
-    for budget, counter in (("total_steps", "step"), ("minutes", "seconds")):
-        given, amounts = [run.args.get(budget) for run in runs], [run.spent[counter] for run in runs]
-        if given[0] and given.count(given[0]) == len(runs) and min(amounts) >= (1 - BUDGET_TOLERANCE) * max(amounts):
-            return []
-    by_steps = sorted(runs, key=lambda run: run.spent["step"])
-    listed = runs if len(runs) <= _MOST_LISTED else (by_steps[0], by_steps[-1])
-    spending = (f"{run.name} took {run.spent['step']:,.0f} steps in {run.spent['seconds']:.0f} s" for run in listed)
-    return [f"the runs' budgets differ: {'; '.join(spending)}"] * (len(runs) > 1)
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), sort_keys=True, default=str)
 
 
-def _differing(rivals: Sequence[RunRecord]) -> tuple[list[str], list[str]]:
+def _telling_apart(rivals: Mapping[RunRecord, Mapping[str, Any]]) -> tuple[list[str], list[str]]:
     """The settings that differ, and those of them to name: the chosen ones, and enough others to tell rivals apart."""
-
-    def kinds(keys: Iterable[str]) -> int:
-        return len({json.dumps([run.settings.get(key) for key in keys], sort_keys=True) for run in rivals})
-
-    differing = [key for key in dict.fromkeys(key for run in rivals for key in run.settings) if kinds([key]) > 1]
+    each = rivals.values()
+    differing = [key for key in dict.fromkeys(key for own in each for key in own) if _kinds(each, [key]) > 1]
     differing.sort(key=lambda key: key not in _NAMES_THE_METHOD)
-    if "trainer" in differing:  # Nearly all else then differs too.
-        telling = ["trainer"]
-    else:
-        telling = [key for key in differing if any(key in run.chosen for run in rivals)]
+    chosen = {*_NAMES_THE_METHOD, *_MARKS, *(key for run in rivals for key in run.config.get("given", ()))} - {"algo"}
+    # Between trainers, nearly all else differs too.
+    telling = ["trainer"] if "trainer" in differing else [key for key in differing if key in chosen]
     for key in sorted(differing, key=lambda key: key == "code"):
-        telling += [key] * (kinds([*telling, key]) > kinds(telling))
+        telling += [key] * (_kinds(each, [*telling, key]) > _kinds(each, telling))
     return differing, telling
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+def _kinds(settings: Iterable[Mapping[str, Any]], keys: Sequence[str]) -> int:
+    return len({as_text([own.get(key) for key in keys]) for own in settings})
 
 
 def _run_folders(folder: Path, seen: set[Path]) -> Iterator[Path]:

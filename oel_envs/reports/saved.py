@@ -9,12 +9,11 @@ from typing import Any
 from oel_envs.agents.policy import Policy, load_policy
 from oel_envs.errors import InputError
 from oel_envs.evaluation import Evaluation, Scores, evaluate, worst_case
-from oel_envs.evaluation.agents import as_agent
-from oel_envs.evaluation.task import Levels, NamedLevels, Task, without_training_arguments
+from oel_envs.evaluation.scoring import as_agent
+from oel_envs.evaluation.task import Levels, NamedLevels, Task
 from oel_envs.levels import Level, load_levels
 from oel_envs.reports.family import read_family
 from oel_envs.reports.records import RunRecord
-from oel_envs.runs.config import check_stored_environment
 from oel_envs.runs.logs import LEVELS_FILE
 
 OWN_AGENTS = "own"
@@ -29,34 +28,31 @@ def open_policy(run_dir: Path, agent: str | None = None, seed: int | None = None
 
 
 class SavedRun(RunRecord):
-    """One agent of a run, with the environment that it trained in, as evaluation makes it. `env_kwargs` change that."""
+    """One agent of a run, in its own environment with `env_kwargs` over its arguments, or else in `task`."""
 
     def __init__(
-        self, path: Path, agent: str | None = None, env_kwargs: Mapping[str, Any] | None = None, name: str | None = None
+        self,
+        path: Path,
+        agent: str | None = None,
+        env_kwargs: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        task: Task | None = None,
     ) -> None:
         super().__init__(path, name)
-        check_stored_environment(path)
+        self.task = task or self.make_task(env_kwargs or {})
+        self.env_id, self.env_kwargs, self.level_space = self.task.env_id, self.task.env_kwargs, self.task.level_space
         self._pairs = {pair.level: pair for pair in read_family(path).pairs} if agent == OWN_AGENTS else None
         if self._pairs == {}:
             raise InputError(f"{self.name}: only POET's levels have agents of their own")
         self.policy = open_policy(path, agent if self._pairs is None else None)
-        self._given = without_training_arguments(self.env_id, self.args["env_kwargs"]) | dict(env_kwargs or {})
-        self.task = Task(self.env_id, self._given)
-        self.env_kwargs, self.level_space = self.task.env_kwargs, self.task.level_space
-        as_agent(self.policy).check_fit(self.env_id, self.task.observation_space, self.task.action_space)
-
-    @property
-    def imports(self) -> list[str]:
-        """The user's own `module:Name` references, which every worker needs."""
-        named = (self.args.get(name) for name in ("env_id", "encoder", "network"))
-        return [name for name in named if isinstance(name, str) and ":" in name]
+        as_agent(self.policy, self.task)
 
     def levels(self, levels: Levels = None, suite: str | None = None) -> NamedLevels:
         """`levels` as `evaluate` takes them, or else a suite. Own agents play the run's own levels."""
         if levels is None and suite is None and self._pairs is not None:
             pairs = [self._pairs[level] for level in load_levels(self.path / LEVELS_FILE) if level in self._pairs]
             return {pair.agent: pair.level for pair in pairs}
-        return self.task.levels(self.task.suite(suite) if levels is None and suite is not None else levels)
+        return self.task.levels(levels, suite)
 
     def policy_for(self, level: Level | None) -> Policy:
         if self._pairs is None:
@@ -67,7 +63,7 @@ class SavedRun(RunRecord):
 
     def score(self, levels: NamedLevels, episodes: int, seed: int, workers: Executor | None = None) -> dict[str, Any]:
         """What `oel eval --json` prints for one run."""
-        options: dict[str, Any] = {"episodes": episodes, "seed": seed, "env_kwargs": self._given, "workers": workers}
+        options = self._options(episodes, seed, workers)
         if self._pairs is None:
             return self._described(evaluate(self.policy, self.env_id, levels, **options), seed)
         parts = [evaluate(self.policy_for(level), self.env_id, [level], **options) for level in levels.values()]
@@ -80,13 +76,16 @@ class SavedRun(RunRecord):
         """As `score`, on the agent's own worst levels, which are named by their rank."""
         if self._pairs is not None:
             raise InputError("the worst case is one agent's: name that agent")
-        options: dict[str, Any] = {"episodes": episodes, "seed": seed, "env_kwargs": self._given, "workers": workers}
+        options = self._options(episodes, seed, workers)
         worst = worst_case(self.policy, self.env_id, share, levels=levels, **options)
         result = self._described(worst, seed)
         for rank, (row, level) in enumerate(zip(result["levels"], worst.levels, strict=True), 1):
             row |= {"name": f"worst/{rank}", "level": level and level.to_dict()}
         everything = {"levels": len(worst.candidates.levels)} | _means(worst.candidates, slice(None))
         return result | {"worst": share, "candidates": everything}
+
+    def _options(self, episodes: int, seed: int, workers: Executor | None) -> dict[str, Any]:
+        return {"episodes": episodes, "seed": seed, "env_kwargs": self.task.given, "workers": workers}
 
     def _described(self, scores: Evaluation, seed: int) -> dict[str, Any]:
         rows = [

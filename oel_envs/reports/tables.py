@@ -56,7 +56,7 @@ def ranking_notes(comparison: Comparison) -> list[str]:
 
 def method_table(comparison: Comparison, by_family: bool) -> Table:
     """For a single method: every measure on each level, or on each family of levels."""
-    (result,), run = comparison.ranked, comparison.ranked[0].group.runs[0]
+    (result,) = comparison.ranked
     rows = [
         [name, *(_exact(key, result.scores[key][:, at].mean()) for key in MEASURES)]
         for name, at in _level_rows(comparison, by_family).items()
@@ -67,8 +67,7 @@ def method_table(comparison: Comparison, by_family: bool) -> Table:
             rows.append(
                 ["  95% interval", *(_interval(result.pooled[key][f"{statistic}_interval"]) for key in MEASURES)]
             )
-    is_plain = len(result.runs) == 1 and run.label == run.config["trainer"]
-    return Table(["level" if is_plain else result.group.title, *_TITLES.values()], rows)
+    return Table([result.group.title, *_TITLES.values()], rows)
 
 
 def by_level_table(comparison: Comparison, by_family: bool) -> Table:
@@ -84,15 +83,14 @@ def by_level_table(comparison: Comparison, by_family: bool) -> Table:
 
 
 def improvement_table(comparison: Comparison) -> Table:
-    """The probability that each row's method improves on each column's."""
+    """The probability that each row's method improves on each column's, with its 95% interval."""
+
+    def cell(row: GroupScores, other: GroupScores) -> str:
+        interval = _interval(comparison.chance_interval(row, other))
+        return "" if row is other else f"{comparison.chance(row, other):.2f}" + f" ({interval})" * bool(interval)
+
     ranked = comparison.ranked
-    rows = [
-        [
-            f"#{rank} {row.group.name}",
-            *("" if row is other else f"{comparison.chance(row, other):.2f}" for other in ranked),
-        ]
-        for rank, row in enumerate(ranked, 1)
-    ]
+    rows = [[f"#{n} {row.group.name}", *(cell(row, other) for other in ranked)] for n, row in enumerate(ranked, 1)]
     return Table(["method", *(f"#{rank + 1}" for rank in range(len(ranked)))], rows)
 
 
@@ -110,7 +108,8 @@ def write_csv(comparison: Comparison, path: Path) -> None:
     writer = csv.writer(text)
     writer.writerow(map(_cell, [*rows[0], *(f"setting_{key}" if key in rows[0] else key for key in settings)]))
     for row, result in zip(rows, comparison.ranked, strict=True):
-        writer.writerow(map(_cell, [*row.values(), *map(result.group.runs[0].settings.get, settings)]))
+        own = {**result.group.runs[0].settings, **result.group.differences}
+        writer.writerow(map(_cell, [*row.values(), *map(own.get, settings)]))
     write_file(path, text.getvalue().encode(errors="replace"))
 
 

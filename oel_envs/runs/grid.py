@@ -5,19 +5,36 @@ import hashlib
 import itertools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from oel_envs.errors import InputError, check_int
 from oel_envs.runs.config import OF_THIS_START
+from oel_envs.runs.fields import flag_of
 
 MAX_RUNS = 10_000
 _MAX_NAME_LENGTH = 120
 
 
 class Point(NamedTuple):
-    name: str
+    chosen: dict[str, str]
+    """The values of the varied settings, and the seed."""
     flags: list[str]
+
+    @property
+    def name(self) -> str:
+        """A folder name that any system takes. Where that loses something, a hash keeps names apart."""
+        whole = "_".join(f"{flag_of(field)[2:]}={value}" for field, value in self.chosen.items())
+        safe = re.sub(r"[^A-Za-z0-9_.=+-]+", "-", whole)[:_MAX_NAME_LENGTH]
+        return whole if safe == whole else f"{safe}_{hashlib.sha256(ascii(whole).encode()).hexdigest()[:8]}"
+
+    def without(self, fields: Mapping[str, str], names: Collection[str]) -> "Point":
+        kept, is_dropped = [], False
+        for word in self.flags:
+            if word.startswith("--"):
+                is_dropped = fields.get(word.partition("=")[0].replace("_", "-")) in names
+            kept += [word] * (not is_dropped)
+        return Point({name: value for name, value in self.chosen.items() if name not in names}, kept)
 
 
 def make_grid(fields: Mapping[str, str], fixed: Sequence[str], vary: Sequence[str], seeds: int | None) -> list[Point]:
@@ -27,12 +44,12 @@ def make_grid(fields: Mapping[str, str], fixed: Sequence[str], vary: Sequence[st
     """
     shared = fixed_fields(fields, fixed)
     if taken := shared.keys() & {"run_dir", "resume"}:
-        raise InputError(f"a sweep sets {_flag(min(taken))} for each run; it resumes by itself what is under --out")
+        raise InputError(f"a sweep sets {flag_of(min(taken))} for each run; it resumes by itself what is under --out")
     axes: dict[str, list[str]] = {}
     for text in vary:
         field, values = _axis(fields, text)
         if field in axes or field in shared:
-            raise InputError(f"--vary {text}: {_flag(field)} is given twice")
+            raise InputError(f"--vary {text}: {flag_of(field)} is given twice")
         axes[field] = values
     if "seed" in axes and seeds is not None:
         raise InputError("give either --seeds or --vary seed=..., not both")
@@ -47,7 +64,7 @@ def make_grid(fields: Mapping[str, str], fixed: Sequence[str], vary: Sequence[st
     points = []
     for seed, *values in itertools.product(seed_values, *axes.values()):
         chosen = dict(zip(axes, values, strict=True)) | {"seed": seed}
-        points.append(Point(_name(chosen), [*fixed, *(_setting(fields, *item) for item in chosen.items())]))
+        points.append(Point(chosen, [*fixed, *(_setting(fields, *item) for item in chosen.items())]))
     return points
 
 
@@ -63,7 +80,7 @@ def fixed_fields(fields: Mapping[str, str], words: Sequence[str]) -> dict[str, s
 
 def _axis(fields: Mapping[str, str], text: str) -> tuple[str, list[str]]:
     name, _, listed = text.partition("=")
-    flag, values = _flag(name.strip().lstrip("-")), _split(listed)
+    flag, values = flag_of(name.strip().lstrip("-")), _split(listed)
     if flag not in fields:
         guess = "".join(f"; did you mean {near[2:]}?" for near in difflib.get_close_matches(flag, fields, 1))
         raise InputError(f"--vary {text}: the trainer has no flag {flag}{guess}")
@@ -74,8 +91,8 @@ def _axis(fields: Mapping[str, str], text: str) -> tuple[str, list[str]]:
         raise InputError(f"--vary {text}: {flag} is not a setting of the method, so all runs share it")
     if _is_switch(fields, field):
         values = [value.lower() for value in values]
-        if not {*values} <= {"true", "false"} or flag == _flag(f"no_{field}"):
-            raise InputError(f"--vary {text}: a switch is varied as {_flag(field)[2:]}=true,false")
+        if not {*values} <= {"true", "false"} or flag == flag_of(f"no_{field}"):
+            raise InputError(f"--vary {text}: a switch is varied as {flag_of(field)[2:]}=true,false")
     if len(set(values)) < len(values):
         raise InputError(f"--vary {text}: a value is listed twice")
     return field, values
@@ -95,20 +112,9 @@ def _split(listed: str) -> list[str]:
 
 def _setting(fields: Mapping[str, str], field: str, value: str) -> str:
     if _is_switch(fields, field):
-        return _flag(field if value == "true" else f"no_{field}")
-    return f"{_flag(field)}={value}"
+        return flag_of(field if value == "true" else f"no_{field}")
+    return f"{flag_of(field)}={value}"
 
 
 def _is_switch(fields: Mapping[str, str], field: str) -> bool:
-    return fields.get(_flag(f"no_{field}")) == field
-
-
-def _flag(field: str) -> str:
-    return "--" + field.replace("_", "-")
-
-
-def _name(chosen: Mapping[str, str]) -> str:
-    """A folder name that any system takes. Where that loses something, a hash keeps names apart."""
-    whole = "_".join(f"{_flag(field)[2:]}={value}" for field, value in chosen.items())
-    safe = re.sub(r"[^A-Za-z0-9_.=+-]+", "-", whole)[:_MAX_NAME_LENGTH]
-    return whole if safe == whole else f"{safe}_{hashlib.sha256(ascii(whole).encode()).hexdigest()[:8]}"
+    return fields.get(flag_of(f"no_{field}")) == field

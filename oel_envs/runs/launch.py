@@ -27,6 +27,12 @@ class Verdict(NamedTuple):
     state: Literal["refused", "finished", "unfinished"]
     args: dict[str, Any] | None = None
     printed: str = ""
+    unused: Sequence[str] = ()
+    """The settings for which it was refused, if that is because they would have no effect."""
+
+    @property
+    def is_fatal(self) -> bool:
+        return self.state == "refused" and not self.unused
 
 
 def start_training(trainer: str, flags: Sequence[str], log: Path) -> "subprocess.Popen[bytes]":
@@ -39,11 +45,11 @@ def start_training(trainer: str, flags: Sequence[str], log: Path) -> "subprocess
 
 
 def rehearse(trainer: str, commands: Sequence[Sequence[str]]) -> list[Verdict]:
-    """A verdict on each list of flags, up to the first that is refused."""
+    """A verdict on each list of flags, up to the first that is fatal."""
     verdicts: list[Verdict] = []
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "verdicts.jsonl")
-        while len(verdicts) < len(commands) and not (verdicts and verdicts[-1].state == "refused"):
+        while len(verdicts) < len(commands) and not (verdicts and verdicts[-1].is_fatal):
             report.write_bytes(b"")
             left = json.dumps(commands[len(verdicts) :]).encode()
             process = subprocess.run([*_command("rehearse", trainer), str(report)], input=left, capture_output=True)
@@ -76,7 +82,8 @@ def _rehearse(trainer: str, flags: Sequence[str]) -> Verdict:
             _train(trainer, flags)
     except SystemExit as stop:
         if stop.code == REFUSED_CODE and rehearsal.args is None:
-            return Verdict("refused", None, printed.getvalue())
+            unused = stop.__context__.names if isinstance(stop.__context__, runs.UnusedFlagsError) else ()
+            return Verdict("refused", None, printed.getvalue(), unused)
         is_finished = not stop.code
     except (WouldTrain, Exception):
         is_finished = False
@@ -101,7 +108,7 @@ def _main(parent: str, mode: str, trainer: str, *words: str) -> None:
     with open(words[0], "w", buffering=1, encoding="utf-8") as report:
         for flags in json.load(sys.stdin):
             print(json.dumps(verdict := _rehearse(trainer, flags), default=str), file=report)
-            if verdict.state == "refused":
+            if verdict.is_fatal:
                 break
 
 

@@ -3,20 +3,27 @@
 import argparse
 import importlib.util
 import json
-import pkgutil
+import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from oel_envs.errors import DamagedFileError, InputError, check_choice, check_int, require_extra
+from oel_trainers import trainer_names
+
+from oel_envs.errors import DamagedFileError, InputError, check_choice, check_int
+from oel_envs.imports import import_modules
+from oel_envs.runs import RunArgs, spellings
 from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, read_config
-from oel_envs.runs.grid import fixed_fields, make_grid
-from oel_envs.runs.launch import rehearse, start_training
+from oel_envs.runs.fields import flag_of
+from oel_envs.runs.grid import Point, fixed_fields, make_grid
+from oel_envs.runs.launch import Verdict, rehearse, start_training
 from oel_envs.workers.system import on_stop_signals, usable_cores
 
 OUTPUT_FILE = "output.log"
@@ -47,7 +54,10 @@ def sweep_from_flags(words: Sequence[str]) -> SweepResult:
     parser.add_argument("--vary", action="append", default=[], metavar="FLAG=A,B", help="may be given several times")
     parser.add_argument("--seeds", type=int, help="how many, counting from --seed (1)")
     parser.add_argument("--jobs", type=int, help="runs at a time; by default as many as the cores allow")
+    parser.add_argument("--import", action="append", default=[], dest="modules", metavar="MODULE", help="one of yours")
     args, flags = parser.parse_known_args(words)
+    import_modules(args.modules)
+    flags += [f"--import={module}" for module in args.modules]
     return sweep(args.trainer, args.out, args.vary, flags, seeds=args.seeds, jobs=args.jobs)
 
 
@@ -65,16 +75,26 @@ def sweep(
         check_int("--jobs", jobs, 1)
     if out.is_file() or (out / CONFIG_FILE).exists():
         raise InputError(f"--out {out} must be a folder for runs, but it is a {'file' if out.is_file() else 'run'}")
-    fields = _spellings(trainer)
+    fields = spellings(args_type := _args_type(trainer))
     trainer = str(Path(trainer).absolute()) if trainer.endswith(".py") else trainer
-    commands, failed = {}, []
-    for name, own_flags in make_grid(fields, flags, vary, seeds):
+    commands, stored, failed = {}, [], []
+    for point, args in _planned(trainer, fields, make_grid(fields, flags, vary, seeds)):
+        run_dir = out / point.name
         try:
-            commands[out / name] = [*own_flags, f"--run-dir={out / name}", *["--resume"] * _has_run(out / name)]
+            if (run_dir / CONFIG_FILE).exists():
+                _check_stored(run_dir, args, (*args_type.budgets, *args_type.limits))
+                stored.append(run_dir)
+            commands[run_dir] = [*point.flags, f"--run-dir={run_dir}", *["--resume"] * (run_dir in stored)]
         except DamagedFileError as error:
-            failed.append(out / name)
+            failed.append(run_dir)
             _say(f"failed: {error}")
-    unfinished = _check(trainer, commands)
+        named = json.dumps([args.get(name) for name in ("env_id", "env_kwargs", "encoder", "network")])
+        for module in re.findall(r'"([\w.]+):', named):  # The command names them, and the ranking will need them.
+            with suppress(InputError):
+                import_modules(module)
+    verdicts = _verdicts(trainer, {run_dir.name: commands[run_dir] for run_dir in stored})
+    finished = {run_dir for run_dir, verdict in zip(stored, verdicts, strict=True) if verdict.state == "finished"}
+    unfinished = [run_dir for run_dir in commands if run_dir not in finished]
 
     shared, cores = fixed_fields(fields, flags), usable_cores()
     workers_each = int(shared["workers"]) if shared.get("workers", "").isdecimal() else 1
@@ -86,49 +106,76 @@ def sweep(
     return SweepResult(out, sorted(commands.keys() - set(failed)), sorted(failed))
 
 
-def _spellings(trainer: str) -> dict[str, str]:
-    require_extra("train")
-    from oel_envs.runs.arguments import RunArgs, spellings
-
+def _args_type(trainer: str) -> type[RunArgs]:
     if not trainer.endswith(".py"):
-        stock = [module.name for module in pkgutil.iter_modules(importlib.import_module("oel_trainers").__path__)]
-        check_choice("the trainer, unless it is a .py file,", trainer, stock)
-        return spellings(importlib.import_module(f"oel_trainers.{trainer}").Args)
-    if not Path(trainer).is_file():
+        check_choice("the trainer, unless it is a .py file,", trainer, trainer_names())
+        return importlib.import_module(f"oel_trainers.{trainer}").Args
+    if not (path := Path(trainer)).is_file():
         raise InputError(f"{trainer}: no such file")
-    spec = importlib.util.spec_from_file_location("_swept_trainer", trainer)
+    spec = importlib.util.spec_from_file_location("_swept_trainer", path)
     assert spec is not None and spec.loader is not None
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    sys.path.insert(0, folder := str(Path(trainer).absolute().parent))
-    try:
-        spec.loader.exec_module(module)
-        if not (isinstance(args_type := getattr(module, "Args", None), type) and issubclass(args_type, RunArgs)):
-            raise InputError(f"{trainer} is not a trainer: it has no class Args that extends RunArgs")
-        return spellings(args_type)
-    finally:
-        sys.path.remove(folder)
-        del sys.modules[spec.name]
+    sys.path.insert(0, str(path.absolute().parent))
+    spec.loader.exec_module(module)
+    sys.modules.setdefault(path.stem, module)  # Its runs store its classes under this name.
+    if not (isinstance(args_type := getattr(module, "Args", None), type) and issubclass(args_type, RunArgs)):
+        raise InputError(f"{trainer} is not a trainer: it has no class Args that extends RunArgs")
+    return args_type
 
 
-def _has_run(run_dir: Path) -> bool:
-    return (run_dir / CONFIG_FILE).exists() and bool(read_config(run_dir))
-
-
-def _check(trainer: str, commands: Mapping[Path, list[str]]) -> list[Path]:
-    """Put every command to the trainer's own checks, and return the runs that have work left."""
-    verdicts = dict(zip(commands, rehearse(trainer, list(commands.values())), strict=True))
-    first_with: dict[str, Path] = {}
-    for run_dir, verdict in verdicts.items():
-        if verdict.state == "refused":
-            raise InputError(f"{run_dir.name}: {verdict.printed.rpartition('error: ')[2]}")
-        if verdict.args is not None:
-            settings = json.dumps({name: value for name, value in verdict.args.items() if name not in OF_THIS_START})
-            if (twin := first_with.setdefault(settings, run_dir)) != run_dir:
-                raise InputError(f"{twin.name} and {run_dir.name} would be the same run")
+def _planned(trainer: str, fields: Mapping[str, str], grid: Sequence[Point]) -> list[tuple[Point, dict[str, Any]]]:
+    """Each run, less the flags that its method does not use, with the settings that it would have if it were new."""
+    points, verdicts, unused = list(grid), dict[int, Verdict](), dict[tuple[str, str | None], str]()
+    with tempfile.TemporaryDirectory() as empty:
+        while waiting := [n for n in range(len(grid)) if n not in verdicts or verdicts[n].unused]:
+            commands = {grid[n].name: [*points[n].flags, f"--run-dir={empty}/{n}"] for n in waiting}
+            for n, verdict in zip(waiting, _verdicts(trainer, commands), strict=True):
+                unused |= {(name, grid[n].chosen.get(name)): verdict.printed for name in verdict.unused}
+                verdicts[n], before, points[n] = verdict, points[n], points[n].without(fields, verdict.unused)
+                if verdict.unused and points[n] == before:  # The script itself gives it.
+                    raise InputError(f"{grid[n].name}: {_refusal(verdict.printed)}")
+    for (name, value), printed in unused.items():
+        if not any(name in fixed_fields(fields, own.flags) and own.chosen.get(name) == value for own in points):
+            raise InputError(f"no run of the sweep uses {flag_of(name)}: {_refusal(printed)}")
+    first_with: dict[str | int, int] = {}
+    for n, verdict in verdicts.items():
+        settings = {name: value for name, value in (verdict.args or {}).items() if name not in OF_THIS_START}
+        twin = first_with.setdefault(json.dumps(settings) if settings else n, n)
+        if twin != n and (points[twin], points[n]) == (grid[twin], grid[n]):
+            raise InputError(f"{points[twin].name} and {points[n].name} would be the same run")
     lines = (line for verdict in verdicts.values() for line in verdict.printed.splitlines())
     for warning in dict.fromkeys(line for line in lines if line.startswith("warning:")):
         _say(warning)
-    return [run_dir for run_dir, verdict in verdicts.items() if verdict.state != "finished"]
+    return list({points[n].name: (points[n], verdicts[n].args or {}) for n in first_with.values()}.values())
+
+
+def _verdicts(trainer: str, commands: Mapping[str, list[str]]) -> list[Verdict]:
+    """Put commands to the trainer's own checks."""
+    verdicts = rehearse(trainer, list(commands.values()))
+    for name, verdict in zip(commands, verdicts, strict=True):
+        if verdict.is_fatal:
+            raise InputError(f"{name}: {_refusal(verdict.printed)}")
+    return verdicts
+
+
+def _refusal(printed: str) -> str:
+    return printed.rpartition("error: ")[2]
+
+
+def _check_stored(run_dir: Path, asked: Mapping[str, Any], budgets: Sequence[str]) -> None:
+    """A stored run is the sweep's only if the command would make it, or would extend it."""
+    config = read_config(run_dir)
+    stored = config["args"]
+    raised = [name for name in budgets if stored.get(name) and (asked.get(name) or 0) > stored[name]]
+    # Defaults may follow the budget, or the speed of the machine. Then only what was chosen can be compared.
+    has_own_defaults = raised or config["budgets"] or asked.get("minutes")
+    for name in sorted(asked.keys() & stored.keys() - {*OF_THIS_START, *raised}):
+        counts = not has_own_defaults or name in budgets or name in config.get("given", ())
+        if counts and asked[name] != stored[name]:
+            raise InputError(
+                f"{run_dir} was started with {flag_of(name)} {stored[name]}, and this sweep would have {asked[name]}. "
+                "Give that flag as it was, or another --out"
+            )
 
 
 def _train(trainer: str, commands: Mapping[Path, list[str]], jobs: int) -> list[Path]:

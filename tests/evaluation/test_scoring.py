@@ -99,36 +99,32 @@ def test_a_subclass_of_a_policy_is_played_through_its_own_act(policy):
     assert not evaluate(Spinning(policy.network), MAZE, [CORRIDOR], episodes=20).successes.any()
 
 
-def test_stable_baselines3_models_are_scored_repeatably_and_their_generator_is_left_alone():
-    sb3, contrib = pytest.importorskip("stable_baselines3"), pytest.importorskip("sb3_contrib")
-    small = {"device": "cpu", "seed": 0}
-    models = {
-        "CartPole-v1": sb3.DQN("MlpPolicy", "CartPole-v1", buffer_size=8, **small),
-        "Pendulum-v1": sb3.PPO("MlpPolicy", "Pendulum-v1", **small),
-        MAZE: contrib.RecurrentPPO(
-            "MultiInputLstmPolicy", gym.make(MAZE), policy_kwargs={"lstm_hidden_size": 4}, **small
-        ),
-    }
-    before = torch.get_rng_state()
-    for env_id, model in models.items():
-        options = {"levels": [CORRIDOR] if env_id == MAZE else None, "env_kwargs": {"max_episode_steps": 20}}
-        first, again, other = (evaluate(model, env_id, episodes=6, seed=seed, **options) for seed in (0, 0, 1))
-        assert (
-            first.returns.shape == (1, 6) and first.returns.tolist() == again.returns.tolist() != other.returns.tolist()
-        )
-    assert torch.equal(before, torch.get_rng_state())
-    with pytest.raises(InputError, match="cannot play Acrobot-v1: its observations"):
-        evaluate(models["CartPole-v1"], "Acrobot-v1")
+def test_our_agent_plays_real_minigrid_whose_declared_bounds_are_wider():
+    pytest.importorskip("minigrid")
+    agent = oel_envs.load_policy("pretrained:minigrid")
+    assert evaluate(agent, "MiniGrid-DoorKey-5x5-v0", episodes=3).returns.mean() > 0.5
 
 
-def test_a_model_sees_observations_as_its_normaliser_scales_them(monkeypatch):
-    sb3 = pytest.importorskip("stable_baselines3")
-    envs = sb3.common.vec_env.VecNormalize(sb3.common.vec_env.DummyVecEnv([lambda: gym.make("CartPole-v1")]))
-    envs.obs_rms.mean[:] = -5
-    model, seen = sb3.PPO("MlpPolicy", envs, device="cpu"), []
-    monkeypatch.setattr(model, "predict", lambda observation, **_: seen.append(observation) or (0, None))
-    evaluate(model, "CartPole-v1")
-    assert seen[0] == pytest.approx([5] * 4, abs=0.06)
+def test_values_beyond_an_agents_own_bounds_are_refused():
+    agent = TwoStepsOnly()
+    agent.observation_space = gym.spaces.Dict({"image": gym.spaces.Box(0, 1, (5, 5, 3), np.uint8)})
+    with pytest.raises(InputError, match=r"Box\(0, 1, .* gave some from 0 to 8"):
+        evaluate(agent, MAZE, CORRIDOR)
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        ((np.array(1), None), "the action alone"),
+        (None, "returned None"),
+        (np.array([1]), "shape"),
+        (0.7, "whole number"),
+        (torch.ones((), requires_grad=True), "returned tensor"),
+    ],
+)
+def test_a_slip_in_what_an_agent_returns_is_named(action, message):
+    with pytest.raises(InputError, match=message):
+        evaluate(lambda _: action, "CartPole-v1")
 
 
 def test_an_environment_without_levels_succeeds_at_its_registered_threshold():

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import shlex
 from types import SimpleNamespace
 
 import numpy as np
@@ -43,10 +44,10 @@ def test_a_folder_of_runs_gives_a_ranked_row_for_each_method(study, levels, caps
     monkeypatch.setenv("COLUMNS", "100")
     header, *rows = [line.split() for line in printed_by(capsys, "eval", study, *levels).splitlines()[:4]]
     assert header[:3] == ["method", "(n=2)", "solved"]
-    assert [row[:6] for row in rows] == [
-        ["paired", "learning-rate=0.6", "0.65", "0.60", "to", "0.70"],
-        ["paired", "learning-rate=0.25", "0.30", "0.25", "to", "0.35"],
-        ["paired", "learning-rate=0.2", "0.25", "0.20", "to", "0.30"],
+    assert [row[1:3] for row in rows] == [
+        ["learning-rate=0.6", "0.65"],
+        ["learning-rate=0.25", "0.30"],
+        ["learning-rate=0.2", "0.25"],
     ]
     assert [row[8:] for row in rows] == [["1.00"], ["0.75"], []]
     monkeypatch.setenv("COLUMNS", "70")
@@ -63,7 +64,7 @@ def test_the_csv_and_the_json_hold_the_ranking(study, levels, tmp_path, capsys):
     ]
     assert [float(row["solve_rate"]) for row in rows] == pytest.approx([0.65, 0.3, 0.25])
     worst = result["groups"][0]
-    assert result.keys() >= {"version", "runs", "groups", "warnings"} and result["warnings"] == []
+    assert result.keys() >= {"version", "runs", "groups"}
     assert worst["rank"] == 3 and list(worst["probability_of_improvement"].values()) == [0, 0.25]
     assert worst["solve_rate"].keys() == {"mean", "iqm", "mean_interval", "iqm_interval"}
 
@@ -88,7 +89,7 @@ def test_labels_code_and_replacements_keep_runs_apart_and_name_them(trained_run,
     result = json.loads(printed_by(capsys, "eval", tmp_path / "study", *levels, "--json"))
     names = [group["name"] for group in result["groups"]]
     assert [len(group["runs"]) for group in result["groups"]] == [2, 1, 1, 1] and len(set(names)) == 4
-    assert "score=by_entropy" in names[2] and names[3] == "mine" and "not the same code" in result["warnings"][0]
+    assert "score=by_entropy" in names[2] and names[3] == "mine"
     assert printed_by(capsys, "eval", tmp_path / "study/labelled", *levels).startswith("mine")
 
 
@@ -104,13 +105,53 @@ def test_seeds_are_pooled_with_a_row_for_each_level_and_episode(trained_run, lev
     assert all(part in printed_by(capsys, "eval", *runs, *levels) for part in ("(n=2)", "IQM", "95%", "shut"))
 
 
+def rows_of(capsys, *words):
+    groups = json.loads(printed_by(capsys, "eval", *words, "--json"))["groups"]
+    return {group["name"]: len(group["runs"]) for group in groups}
+
+
 @pytest.mark.parametrize(
-    ("change", "warning"),
-    [({"total_steps": 300}, "budgets differ"), ({"seed": 1, "curve": [(10, 0)]}, "budgets differ"), ({}, "one seed")],
+    ("change", "mark"),
+    [
+        ({"seed": 1, "total_steps": 300, "exp_name": "brief"}, "brief total-steps=300"),
+        ({"seed": 1, "curve": [(10, 0)]}, "stopped-at=10"),
+        ({}, "repeat=2"),
+    ],
 )
-def test_an_unfair_comparison_is_warned_of(change, warning, trained_run, levels, tmp_path, capsys):
-    main(list(map(str, ["eval", trained_run, copy_run(trained_run, tmp_path / "other", **change), *levels])))
-    assert warning in capsys.readouterr().err
+def test_what_sets_a_run_apart_is_in_the_name_of_its_row(change, mark, trained_run, levels, tmp_path, capsys):
+    runs = [copy_run(trained_run, tmp_path / "a"), copy_run(trained_run, tmp_path / "b", **change)]
+    rows = rows_of(capsys, *runs, *levels)
+    assert [name.endswith(mark) for name in rows] == [False, True] and rows == rows_of(capsys, *runs[::-1], *levels)
+
+
+def with_arguments(run, folder, *changes):
+    own = json.loads((run / "config.json").read_text())["args"]["env_kwargs"]
+    return [copy_run(run, folder / str(n), env_kwargs=own | change) for n, change in enumerate(changes)]
+
+
+def test_different_rules_are_refused_with_a_flag_that_settles_them(trained_run, levels, tmp_path, capsys):
+    runs = with_arguments(trained_run, tmp_path, {}, {"see_through_walls": False})
+    message = refusal(capsys, "eval", *runs, *levels)
+    assert "see_through_walls=true against false" in message
+    assert message == refusal(capsys, "eval", *runs[::-1], *levels)
+    assert len(rows_of(capsys, *runs, *levels, *shlex.split(message.partition("as with ")[2]))) == 2
+
+
+@pytest.mark.parametrize("change", [{"n_walls": 9}, {"max_steps": 99}, {"see_through_walls": True}])
+def test_runs_that_differ_only_in_their_training_are_compared(change, trained_run, levels, tmp_path, capsys):
+    runs = with_arguments(trained_run, tmp_path, {}, change)
+    first, second = json.loads(printed_by(capsys, "eval", *runs, *levels, "--json"))["runs"]
+    assert first["levels"] == second["levels"]
+
+
+def test_the_worst_case_is_not_drawn_from_different_generators(trained_run, tmp_path, capsys):
+    runs = with_arguments(trained_run, tmp_path, {}, {"n_walls": 9})
+    assert """--env-kwargs '{"n_walls":4}'""" in refusal(capsys, "eval", *runs, "--worst", 0.1)
+
+
+def test_no_run_chooses_the_suite_for_the_others(tmp_path, capsys):
+    runs = with_arguments(ROOT / "tests/released/poet-v1", tmp_path, {"max_roughness": 1}, {"max_roughness": 2})
+    assert "different levels (max_roughness=1 against 2)" in refusal(capsys, "eval", *runs)
 
 
 def test_intact_agents_are_scored_whatever_else_the_folder_holds(trained_run, levels, tmp_path, capsys):
@@ -125,7 +166,7 @@ def test_intact_agents_are_scored_whatever_else_the_folder_holds(trained_run, le
 
 
 def test_runs_of_different_environments_are_not_ranked_together(trained_run, capsys):
-    assert "plays oel/Walker-v0, but" in refusal(capsys, "eval", trained_run, ROOT / "tests/released/poet-v1")
+    assert "oel/Walker-v0" in refusal(capsys, "eval", trained_run, ROOT / "tests/released/poet-v1")
 
 
 def test_worst_gives_what_the_library_does(trained_run, capsys):

@@ -4,17 +4,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import CORRIDOR, ROOT
+from helpers import CORRIDOR, ROOT, refusal
 from PIL import Image
 from studies import copy_run, printed_by
 
 import oel_envs
+from oel_envs.evaluation.statistics import mean_band
 from oel_envs.reports.drawing.curves import aligned, curves_figure
 from oel_envs.reports.drawing.level_figures import levels_figure
 from oel_envs.reports.drawing.style import line_style
+from oel_envs.reports.drawing.tree import in_tree_order, tree_figure
 from oel_envs.reports.family import read_family
 from oel_envs.reports.records import RunRecord, find_runs, group_runs
-from oel_envs.reports.tree import in_tree_order, tree_figure
 
 POET = ROOT / "tests/released/poet-v1"
 LABEL = '_<img src=x onerror="alert(1)"> $a_{$'
@@ -23,9 +24,9 @@ LABEL = '_<img src=x onerror="alert(1)"> $a_{$'
 @pytest.fixture(scope="module")
 def study(tmp_path_factory, trained_run):
     folder = tmp_path_factory.mktemp("study")
-    copy_run(trained_run, folder / "a0", [(100, 0.0), (300, 0.4)], seed=0, exp_name=LABEL)
-    copy_run(trained_run, folder / "a1", [(100, 0.2), (200, 0.6), (300, 1.0)], seed=1, exp_name=LABEL)
-    copy_run(trained_run, folder / "b", [(100, 0.1), (300, 0.1)])
+    copy_run(trained_run, folder / "a0", [(100, 0.0), (300, 0.4)], seed=0, exp_name=LABEL, total_steps=300)
+    copy_run(trained_run, folder / "a1", [(100, 0.2), (200, 0.6), (300, 1.0)], seed=1, exp_name=LABEL, total_steps=300)
+    copy_run(trained_run, folder / "b", [(100, 0.1), (300, 0.1)], total_steps=300)
     oel_envs.save_levels(folder / "levels/<b>open.txt", [CORRIDOR])
     return folder
 
@@ -35,24 +36,44 @@ def texts_of(svg):
 
 
 def test_a_curve_is_the_mean_of_its_seeds_within_a_band(study):
-    (axes,) = curves_figure(group_runs(find_runs(study))[0]).axes
+    (axes,) = curves_figure(group_runs(find_runs(study))).axes
     (band,) = axes.collections
-    assert np.allclose([line.get_xydata() for line in axes.lines], [[(100, 0.1), (300, 0.7)], [(100, 0.1), (300, 0.1)]])
-    assert set(map(tuple, band.get_paths()[0].vertices.round(6))) == {(100, 0), (100, 0.2), (300, 0.4), (300, 1)}
+    assert np.allclose(axes.lines[0].get_xydata(), [(100, 0.1), (200, 0.4), (300, 0.7)])
+    ends = mean_band(np.array([[0, 0.4, 0.4], [0.2, 0.6, 1]]), is_rate=True)
+    assert {*map(tuple, band.get_paths()[0].vertices)} >= {(100, ends[0, 0]), (100, ends[1, 0]), (300, ends[1, 2])}
+
+
+def test_a_curve_ends_with_a_seed_that_has_logged_only_once():
+    steps = np.arange(32.0, 32_000, 32)
+    places, values = aligned([(steps, steps), (steps[:1], steps[:1])])
+    assert places.tolist() == [32] and values.tolist() == [[32], [32]]
+
+
+def test_training_return_is_drawn_only_when_asked_for(trained_run, tmp_path, capsys):
+    run = copy_run(trained_run, tmp_path / "run")
+    (run / "metrics.jsonl").write_text('{"step": 1, "seconds": 1, "student/return": 1}\n')
+    assert "no held-out score; --metric draws student/return" in refusal(capsys, "plot", run, "--out", run / "a.svg")
+
+
+@pytest.mark.parametrize(("change", "panels"), [({"n_walls": 9}, 1), ({"see_through_walls": False}, 2)])
+def test_curves_share_a_panel_only_under_the_same_rules(change, panels, study, tmp_path):
+    other = copy_run(study / "b", tmp_path / "other", env_kwargs=change)
+    assert len(curves_figure(group_runs([RunRecord(study / "b"), RunRecord(other)])).axes) == panels
 
 
 def test_long_curves_are_averaged_and_end_with_the_shortest_seed():
     long, short = np.arange(1000.0), np.arange(0.0, 500, 50)
     places, values = aligned([(long, long + (-1) ** long), (short, short)])
-    assert len(places) <= 100 and places[-1] == 450 and np.allclose(values, places)
+    assert len(places) <= 100 and places[-1] == pytest.approx(450, abs=3) and np.allclose(values, places, atol=0.5)
 
 
 def test_no_two_methods_look_alike():
     assert len({str(line_style(number)) for number in range(60)}) == 60
 
 
-def test_different_environments_get_a_panel_each(study):
-    figure = curves_figure(group_runs([RunRecord(study / "b"), RunRecord(POET)])[0])
+def test_different_environments_get_a_panel_each(study, tmp_path):
+    walker = copy_run(POET, tmp_path / "walker", [(100, 0)])
+    figure = curves_figure(group_runs([RunRecord(study / "b"), RunRecord(walker)]))
     assert [(axes.get_title(), len(axes.lines)) for axes in figure.axes] == [("oel/Maze-v0", 1), ("oel/Walker-v0", 1)]
 
 

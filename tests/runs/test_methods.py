@@ -1,152 +1,68 @@
-"""Runs are pooled only if label, source, replacements and settings all agree."""
+"""Runs are pooled only if they differ in their seed alone."""
 
-import importlib
 import itertools
 import json
-import runpy
-import shutil
 import subprocess
 import sys
-import threading
-from functools import partial
-from pathlib import Path
 
-import numpy as np
 import pytest
 import tally
-from helpers import contents_of
+from helpers import TINY_PLR
 
-from oel_envs import InputError
-from oel_envs.reports.methods import group_by_method, method_of
-from oel_envs.runs.own_code import Fingerprinter
-
-SOURCE = Path(tally.__file__).read_text()
+from oel_envs.cli import main
+from oel_envs.reports.records import RunRecord, group_runs
 
 
 @pytest.fixture
 def train(tmp_path):
     seeds = itertools.count()
 
-    def train(gain=None, trainer=None, **flags):
-        names, seed = trainer or vars(tally), next(seeds)
-        flags = {"run_dir": tmp_path / f"run{seed}", "total_steps": 1, "progress": False} | flags
-        return names["train"](names["Args"](**({} if flags.get("resume") else {"seed": seed}), **flags), gain)
+    def train(gain=None, **flags):
+        seed = next(seeds)
+        flags = {"run_dir": tmp_path / f"run{seed}", "total_steps": 2, "progress": False} | flags
+        return tally.train(tally.Args(**({} if flags.get("resume") else {"seed": seed}), **flags), gain)
 
     return train
 
 
-@pytest.fixture
-def copy_of(tmp_path):
-    def copy_of(source):
-        (tmp_path / "mine.py").write_bytes(source.encode())
-        return runpy.run_path(str(tmp_path / "mine.py"))
-
-    return copy_of
+def rows(*runs):
+    return {group.name: len(group.runs) for group in group_runs(list(map(RunRecord, runs)), as_they_end=True)}
 
 
-def sizes(*runs):
-    return [len(group) for group in group_by_method(runs)[0]]
-
-
-def times(factor):
-    return lambda iteration: factor * iteration
+def store(run, **changes):
+    config = json.loads((run / "config.json").read_text())
+    (run / "config.json").write_text(json.dumps(config | {"args": config["args"] | changes}))
 
 
 def test_seeds_are_pooled_but_not_labels_or_settings(train):
     runs = [train(), train(exp_name="mine"), train(amount=2.0), train(checkpoint_seconds=5.0, amount=1.0)]
-    assert group_by_method(runs) == ([[runs[0], runs[3]], [runs[1]], [runs[2]]], [])
-    assert method_of(runs[1]).label == "mine"
+    assert rows(*runs) == {"tally amount=1.0": 2, "mine": 1, "tally amount=2.0": 1}
 
 
-def test_an_edited_copy_is_stored_and_kept_apart_but_a_true_copy_is_pooled(train, copy_of):
-    edited = SOURCE.replace("[:] += ", "[:] -= ")
-    runs = [train(), train(trainer=copy_of(SOURCE.replace("\n", "\r\n"))), train(trainer=copy_of(edited))]
-    assert sizes(*runs) == [2, 1] and "not the same code" in group_by_method(runs)[1][0]
-    assert next(runs[2].glob("source-trainer-*.py")).read_text() == edited
+def test_a_replacement_is_named_even_with_no_rival(train):
+    assert rows(train(abs)) == {"tally gain=abs": 1}
 
 
-def test_a_function_that_is_assigned_over_the_trainers_own_counts(train, monkeypatch):
-    stock, real = train(), tally.train
-    monkeypatch.setattr(tally, "train", lambda *args: real(*args))
-    assert sizes(stock, train()) == [1, 1]
+def test_an_extended_run_stands_apart_from_fresh_ones(train):
+    extended = train(total_steps=1)
+    train(run_dir=extended, resume=True)
+    assert rows(train(), train(), extended) == {"tally": 2, "tally extended-from=1": 1}
 
 
-@pytest.mark.parametrize("names_them", [True, False])
-def test_lambdas_and_closures_are_told_apart_even_if_the_trainer_does_not_name_them(train, copy_of, names_them):
-    trainer = copy_of(SOURCE if names_them else SOURCE.replace(', replacements={"gain": gain}', ""))
-    gains = [times(2), times(2), times(3), lambda n: n + 1, lambda n: n - 1, partial(max, 1), partial(max, 2), None]
-    runs = [train(gain, trainer) for gain in gains]
-    assert sizes(*runs) == [2, 1, 1, 1, 1, 1, 1] and method_of(runs[-2]).replacements == {"gain": "max"}
-    assert "factor * iteration" in next(runs[0].glob("source-gain-*.py")).read_text()
+def test_only_under_the_clock_may_the_defaults_of_seeds_differ(train):
+    timed, counted = [train(total_steps=None, minutes=1e-9) for _ in range(2)], [train(), train()]
+    for run in (timed[0], counted[0]):
+        store(run, amount=3.0)
+    assert [len(group_runs(list(map(RunRecord, runs)))) for runs in (timed, counted)] == [1, 2]
 
 
-def test_a_notebook_counts_by_what_its_trainer_uses(train):
-    def notebook(extra):
-        cell = SOURCE.partition("if __name__")[0].replace("np.zeros(1)", "np.full(1, START)")
-        exec(cell + extra, namespace := {"__name__": "__main__"})
-        return train(trainer=namespace)
-
-    assert sizes(notebook("START = 0.0"), notebook("START = 0.0; seed = steps = 7"), notebook("START = 1.0")) == [2, 1]
-
-
-def test_the_users_modules_count_with_those_that_they_import(train, tmp_path, monkeypatch, capsys):
-    (tmp_path / "own_task.py").write_text("import counter, own_numbers")
-    monkeypatch.syspath_prepend(tmp_path)
-    runs = []
-    for number, is_reloaded in (("1", True), ("1", True), ("22", False), ("22", True)):
-        (tmp_path / "own_numbers.py").write_text(f"NUMBER = {number}")
-        if is_reloaded:
-            importlib.reload(importlib.import_module("own_numbers"))
-        runs.append(train(env_id="own_task:Counter-v0"))
-        assert ("has changed since it was imported" in capsys.readouterr().err) != is_reloaded
-    assert sizes(*runs) == [2, 1, 1]
-
-
-def test_a_run_resumed_with_edited_code_is_of_neither_method(train, copy_of, capsys):
-    edited = copy_of(SOURCE + "# Edited.\n")
-    before, after, mixed = train(total_steps=2), train(trainer=edited, total_steps=2), train()
-    train(trainer=edited, run_dir=before, resume=True, total_steps=2)  # It has nothing left to do.
-    assert not capsys.readouterr().err and method_of(before).code == method_of(mixed).code
-    train(trainer=edited, run_dir=mixed, resume=True, total_steps=2)
-    assert "with changed code (trainer)" in capsys.readouterr().err
-    assert sizes(before, after, mixed) == [1, 1, 1] and len(list(mixed.glob("source-trainer-*"))) == 2
-
-
-def test_a_run_does_not_resume_without_its_replacement(train):
-    before = contents_of(run_dir := train(abs))
-    with pytest.raises(
-        InputError, match=r"started with gain=abs passed to train\(\), so it cannot resume with nothing"
-    ):
-        train(run_dir=run_dir, resume=True, total_steps=2)
-    assert contents_of(run_dir) == before
-
-
-def test_runs_from_before_code_was_recorded_are_pooled_only_with_each_other(train, tmp_path):
-    new, old = train(), train()
-    config = json.loads((old / "config.json").read_text())
-    (old / "config.json").write_text(json.dumps({key: config[key] for key in ("version", "trainer", "args")}))
-    groups, warnings = group_by_method([new, old, twin := shutil.copytree(old, tmp_path / "twin")])
-    assert groups == [[new], [old, twin]] and len(warnings) == 2
-
-
-def test_a_fingerprint_follows_arrays_and_classes_and_survives_cycles_and_locks():
-    class Scorer:
-        def __init__(self, weights):
-            self.weights, self.lock, self.me = np.array(weights), threading.Lock(), self
-
-    first, same, other = (Fingerprinter()(Scorer(weights)) for weights in ([1, 2], [1, 2], [1, 3]))
-    Scorer.bonus = 1
-    assert first == same != other and Fingerprinter()(Scorer([1, 2])) != first
-
-
-def test_a_score_may_read_its_own_runs_arguments(tmp_path):
-    def train(seed):
-        args = tally.Args(run_dir=tmp_path / str(seed), seed=seed, total_steps=1, progress=False)
-        return tally.train(args, lambda _: args.amount)
-
-    assert sizes(train(0), train(1)) == [2]
+def test_a_run_is_named_by_its_method_in_either_spelling(tmp_path):
+    for seed, algo in enumerate(["dr", "random", "accel"]):
+        flags = ["--algo", algo, "--seed", str(seed), "--run-dir", str(tmp_path / algo), "--total-steps", "1"]
+        main(["train", "plr", *TINY_PLR, "--steps-per-level", "8", "--env-kwargs", '{"size": 5, "n_walls": 4}', *flags])
+    assert rows(*tmp_path.iterdir()) == {"dr": 2, "accel": 1}
 
 
 def test_reading_runs_needs_no_torch():
-    code = "import sys, oel_envs.runs.logs, oel_envs.reports.methods; sys.exit('torch' in sys.modules)"
+    code = "import sys, oel_envs.reports.rules; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

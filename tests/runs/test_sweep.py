@@ -11,8 +11,7 @@ import tally
 from helpers import ROOT, contents_of, metrics_of
 
 from oel_envs import InputError
-from oel_envs.runs import launch
-from oel_envs.runs.arguments import spellings
+from oel_envs.runs import launch, spellings
 from oel_envs.runs.grid import make_grid
 from oel_envs.runs.sweep import sweep_from_flags
 from oel_envs.workers.rehearsal import REHEARSAL
@@ -108,6 +107,53 @@ def test_the_same_command_finishes_only_what_is_missing(sweep, in_process):
     assert [metrics_of(run)[-1]["total"] for run in result.finished] == [3, 3, 6] and contents_of(runs[3]) == untouched
     with pytest.raises(InputError, match="was started with --negate"):
         sweep("--vary amount=1,2 --seeds 2 --total-steps 3 --negate")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("--total-steps 2 --amount 2", "--total-steps 2", "--amount 2.0, and this sweep would have 1.0"),
+        ("--total-steps 2 --negate", "--total-steps 3", "--negate True"),
+        ("--total-steps 2 --exp-name mine", "--total-steps 2", "--exp-name mine"),
+        ('--total-steps 2 --env-kwargs {"size":9}', "--total-steps 2", "--env-kwargs"),
+        ("--total-steps 3", "--total-steps 2", "--total-steps 3"),
+        ("--total-steps 2", "--minutes 1", "--minutes None"),
+    ],
+)
+def test_a_stored_run_with_other_settings_is_not_the_sweeps_own(sweep, in_process, first, second, message):
+    sweep(first)
+    with pytest.raises(InputError, match=message):
+        sweep(second)
+
+
+def test_a_larger_budget_extends_the_runs(sweep, in_process):
+    for steps in (2, 3, 3):
+        (run,) = sweep(f"--total-steps {steps}").finished
+    assert len(in_process) == 2 and metrics_of(run)[-1]["step"] == 3
+
+
+@pytest.fixture
+def planned(in_process, monkeypatch):
+    """The flags of each run, in place of training it."""
+    commands = {}
+    monkeypatch.setattr("oel_envs.runs.sweep._train", lambda _, own, jobs: commands.update(own) or [])
+    return lambda: {path.name: flags for path, flags in commands.items()}
+
+
+def test_a_flag_goes_only_to_the_methods_that_use_it(sweep, planned):
+    sweep("--vary algo=dr,plr --capacity 12 --total-steps 100", "plr")
+    assert ["--capacity" in flags or "12" in flags for flags in planned().values()] == [False, True]
+
+
+def test_a_method_is_trained_once_for_all_values_of_a_flag_that_it_does_not_use(sweep, planned):
+    sweep("--vary algo=dr,plr --vary capacity=12,13 --total-steps 100", "plr")
+    assert list(planned()) == ["algo=dr_seed=0", "algo=plr_capacity=12_seed=0", "algo=plr_capacity=13_seed=0"]
+
+
+@pytest.mark.parametrize("flag", ["--capacity 12", "--vary capacity=12,13"])
+def test_a_flag_that_no_method_uses_is_refused_by_name(sweep, planned, flag):
+    with pytest.raises(InputError, match="no run of the sweep uses --capacity"):
+        sweep(f"--algo dr --seeds 2 {flag} --total-steps 100", "plr")
 
 
 def test_a_run_that_crashes_does_not_end_the_others(sweep, capsys):

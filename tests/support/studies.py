@@ -18,6 +18,7 @@ def copy_run(source, target, curve=None, **args):
     config = json.loads((target / "config.json").read_text())
     config["args"] |= args
     config["given"] = [*config.get("given", ()), *args]
+    config["layers"] = config.get("layers", {}) | dict.fromkeys(args, "given")
     (target / "config.json").write_text(json.dumps(config))
     if curve is not None:
         rows = [{"step": step, "seconds": step / 100, "validation/solve_rate": rate} for step, rate in curve]

@@ -1,5 +1,6 @@
 """Films of an agent playing."""
 
+import copy
 import io
 import os
 from collections.abc import Callable, Iterator
@@ -12,8 +13,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from oel_envs.errors import InputError, check_int
-from oel_envs.evaluation.agents import as_agent
 from oel_envs.evaluation.episodes import steps_of_episode
+from oel_envs.evaluation.scoring import as_agent
 from oel_envs.evaluation.task import NamedLevels, Task
 from oel_envs.levels import Level, LevelEnv, make_env
 from oel_envs.levels.pictures import caption_font, fitted
@@ -44,7 +45,7 @@ def write_film(
         # Play first and draw a replay: only the episode's length tells which frames to keep.
         episodes, sizes = [], []
         for level in levels.values():
-            episodes.append(_actions(env, level, seed, agent_for(level)))
+            episodes.append(_actions(env, level, seed, as_agent(agent_for(level), task).episode(env, seed)))
             sizes.append(draw().shape[1::-1])
         width, height = np.max(sizes, 0) * min(1, largest / np.max(sizes))
         size, pictures, durations = (max(round(width), min(_NARROWEST, largest)), round(height)), [], []
@@ -101,11 +102,11 @@ def _follow_the_body(scene: Any) -> None:
         scene.mujoco_renderer.camera_id = cameras.index("track")
 
 
-def _actions(env: gymnasium.Env, level: Level | None, seed: int, agent: Any) -> list[Any]:
-    act, actions = as_agent(agent).episode(seed), []
+def _actions(env: gymnasium.Env, level: Level | None, seed: int, act: Callable[[Any], Any]) -> list[Any]:
+    actions = []
 
     def recorded(observation: Any) -> Any:
-        actions.append(act(observation))
+        actions.append(copy.deepcopy(act(observation)))  # An agent may reuse its array.
         return actions[-1]
 
     for _ in steps_of_episode(env, level, seed, recorded):
@@ -116,10 +117,11 @@ def _actions(env: gymnasium.Env, level: Level | None, seed: int, agent: Any) -> 
 def _replay(env: gymnasium.Env, level: Level | None, seed: int, actions: list[Any], shown: set[int]) -> Iterator[str]:
     """Stop at each step that is shown, with a line on how the episode stands."""
     upcoming = iter(actions)
-    for total, is_success, step in steps_of_episode(env, level, seed, lambda _: next(upcoming)):
+    for total, success, step in steps_of_episode(env, level, seed, lambda _: next(upcoming)):
         if step in shown:
             status = f"step {step}, return {total:.{0 if abs(total) >= 100 else 2}f}"
-            yield status + (", solved" if is_success and step == len(actions) else "")
+            verdict = ", solved" if success == 1 else f", {success:.0%} solved" if success else ""
+            yield status + verdict * (step == len(actions))
         if step == len(actions):
             return
 

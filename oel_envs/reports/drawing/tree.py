@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from oel_envs.reports.drawing.style import PANEL_WIDTH, line_style, steps_axis, styled
 from oel_envs.reports.family import Family, Pair
-from oel_envs.reports.style import PANEL_WIDTH, line_style, steps_axis, styled
 
 _SOLVED, _UNSOLVED, _TRANSFER = line_style(0)["color"], "0.7", line_style(1)["color"]
 _MAX_NUMBERED_ROWS = 60
