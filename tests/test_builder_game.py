@@ -1,13 +1,40 @@
 import copy
 import pickle
+import re
 
+import gymnasium as gym
 import numpy as np
 import pettingzoo
 import pytest
 from helpers import FORWARD, LEFT, assert_same, plan
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test, state_test
 
-from oel_envs import InputError, paired_v0
+from oel_envs import GridSpace, InputError, paired_v0
+from oel_envs.levels import World, register
+
+
+class Vote(World):
+    """A team on a grid, whose members each win by choosing the last action."""
+
+    state_type = np.dtype([("cells", "u1", (4, 4))])
+
+    def __init__(self, voters=2, **kwargs):
+        super().__init__(GridSpace("vote", 4, 4, {"#": (0, 1), "A": (1, 1)}), max_steps=3, compiled=False, **kwargs)
+        self.set_team(voters, gym.spaces.Dict(choice=gym.spaces.Discrete(2)), gym.spaces.Discrete(3))
+
+    def load(self, level, state, rng):
+        state.cells = level.cells
+
+    @staticmethod
+    def rule(state, actions, agents):
+        agents.rewards[:] = agents.terminated[:] = agents.successes[:] = actions == 2
+
+    @staticmethod
+    def see(state, out):
+        pass
+
+
+register("Vote-v0", Vote)
 
 SMALL = {"size": 3, "n_walls": 1, "max_steps": 10}
 BUILD = [8, 0, 4]  # Goal, agent, wall.
@@ -20,6 +47,12 @@ VARIANTS = [
     {"env_id": "oel/WalkerCppn-v0", "max_steps": 10, "episodes": 1, "flat": True},
     {"env_id": "slider:Slider-v0"},
     {"env_id": "slider:Slider-v0", "flat": True},
+    {"env_id": "worlds:Walk-v0", "flat": True},
+    {"env_id": "worlds:Race-v0"},
+    {"env_id": "worlds:Race-v0", "flat": True},
+    {"env_id": "Vote-v0", "builder": "relaxed"},
+    {"env_id": "Vote-v0", "flat": True},
+    {"env_id": "Vote-v0", "flat": True, "voters": 64},
 ]
 
 
@@ -32,6 +65,36 @@ def test_pettingzoos_own_tests_pass(kwargs):
     state_test(paired_v0.env(**kwargs), paired_v0.parallel_env(**kwargs))
     seed_test(lambda: paired_v0.env(**kwargs))
     parallel_seed_test(lambda: paired_v0.parallel_env(**kwargs))
+
+
+@pytest.mark.parametrize(
+    "env_id",
+    [
+        *(name for name in gym.registry if re.match("oel/(Sokoban|Navigation(Team)?)-", name)),
+        "worlds:Walk-v0",
+        "Vote-v0",
+    ],
+)
+def test_a_world_is_built_played_and_drawn(env_id):
+    game = paired_v0.parallel_env(env_id, episodes=1, render_mode="rgb_array")
+    game.reset(seed=0)
+    shapes = {game.render().shape}
+    while game.level is None:
+        game.step({"builder": game.action_space("builder").sample()})
+    observations, *_, infos = game.step({agent: game.action_space(agent).sample() for agent in game.agents})
+    assert all(observations[agent] in game.observation_space(agent) for agent in observations)
+    assert infos["antagonist"]["level_id"] == game.level.id
+    assert game.state() in game.state_space and shapes == {game.render().shape}
+
+
+def test_a_student_acts_for_its_whole_team_and_earns_its_mean():
+    game = paired_v0.parallel_env("Vote-v0", episodes=1, voters=4)
+    game.reset(seed=0)
+    paid = []
+    while game.agents:
+        paid.append(game.step({"builder": 0, "protagonist": [2, 0, 0, 0], "antagonist": [2, 2, 2, 2]})[1])
+    totals = {agent: sum(step[agent] for step in paid) for agent in paid[0]}
+    assert totals == {"builder": 0.75, "protagonist": 0.25, "antagonist": 1}
 
 
 def scripts(level):

@@ -1,6 +1,7 @@
 """How the game's agents see and act: in their own spaces, or all in one flat pair of spaces."""
 
 import copy
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from gymnasium import spaces
 
 from oel_envs.errors import InputError
 from oel_envs.levels.actions import check_action
+
+_MOST_CHOICES = 2**20  # A team's joint actions soon pass this.
 
 
 class View:
@@ -36,8 +39,9 @@ class View:
 class FlatView(View):
     """One padded `Box` of observations and one action space for all.
 
-    If every role's actions are discrete, the space is the largest `Discrete`, and smaller roles take the remainder.
-    Otherwise it is a `Box` from -1 to 1: a role reads its first entries, and splits the range evenly for a choice.
+    If all actions are discrete and not too many, the space is the largest `Discrete`, and smaller roles take the
+    remainder. Otherwise it is a `Box` from -1 to 1: a role reads its first entries, and splits the range evenly for a
+    choice.
     """
 
     def __init__(self, roles: Mapping[str, Any]) -> None:
@@ -49,10 +53,10 @@ class FlatView(View):
         observation_space = spaces.Box(low.min(0, initial=0), high.max(0, initial=1), dtype=np.float32)
         own_actions = self._own.action_spaces.values()
         action_space: spaces.Space
-        if any(isinstance(space, spaces.Box) for space in own_actions):
+        if (choices := max(map(_joint_choices, own_actions))) > _MOST_CHOICES:
             action_space = spaces.Box(-1, 1, (max(int(np.prod(space.shape)) for space in own_actions),), np.float32)
         else:
-            action_space = spaces.Discrete(max(int(_choices(space).prod()) for space in own_actions))
+            action_space = spaces.Discrete(int(choices))
         self.observation_spaces = {agent: copy.deepcopy(observation_space) for agent in roles}
         self.action_spaces = {agent: copy.deepcopy(action_space) for agent in roles}
 
@@ -84,6 +88,10 @@ def _choices(space: spaces.Space) -> np.ndarray:
     if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         raise InputError(f"flat=True needs Discrete, MultiDiscrete or Box actions, got {space}")
     return np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec)
+
+
+def _joint_choices(space: spaces.Space) -> float:
+    return math.inf if isinstance(space, spaces.Box) else math.prod(_choices(space).tolist())
 
 
 def _zeros(space: spaces.Space) -> Any:

@@ -24,18 +24,18 @@ class WrappedMujocoBatch(BatchedLevelEnv):
         self._seeds: list[int | None] = [None] * num_envs
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._seeds[:] = self._member_seeds(seed)  # A base gets its member's seed, as it does alone.
+        self._seeds[:] = self.member_seeds(seed)  # A base gets its member's seed, as it does alone.
         first = super().reset(seed=seed, options=options)
         self._seeds[:] = [None] * self.num_envs
         return first
 
-    def _start(self, index: int, level: ParameterLevel, rng: np.random.Generator) -> None:
+    def start(self, index: int, level: ParameterLevel, rng: np.random.Generator) -> None:
         seed = int(rng.integers(2**32)) if self._seeds[index] is None else self._seeds[index]
         self._observations[index], _ = self._wrapped.reset(seed=seed, options={"level": level})
         self._simulations.take_over(index, self._wrapped.base)
         self._returns[index] = self._lengths[index] = 0
 
-    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
+    def advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
         observations, rewards, terminated, _, _ = self._simulations.step(actions, moving)
         self._observations[moving], rewards = observations[moving], np.where(moving, rewards, 0)
         self._returns[:] += rewards
@@ -45,8 +45,8 @@ class WrappedMujocoBatch(BatchedLevelEnv):
         is_success = (terminated | truncated) & (self._returns >= (np.inf if goal is None else goal))
         return rewards, terminated, truncated, is_success
 
-    def _observe(self) -> np.ndarray:
+    def observe(self) -> np.ndarray:
         return self._observations.copy()
 
-    def _render(self, index: int) -> NoReturn:
+    def draw(self, index: int) -> NoReturn:
         raise InputError("this batch was made for speed and cannot draw: give make_vec the render_mode")
