@@ -14,7 +14,10 @@ from oel_envs.errors import InputError
 
 
 class Rollout:
-    """Steps of a batch, of which a repeated action is one. Every array is indexed [step, member], and on the CPU."""
+    """Steps of a batch, of which a repeated action is one. Every array is indexed [step, member], and on the CPU.
+
+    Each agent of a team has a column of its own: `member * team_size + agent`.
+    """
 
     def __init__(self, network: ActorCritic, steps: int, count: int, in_full: bool = False) -> None:
         self.inputs = torch.empty(steps, count, network.input_size)
@@ -24,6 +27,8 @@ class Rollout:
         self.first = np.zeros((steps, count), bool)
         """Whether the step began an episode."""
         self.ended = np.zeros((steps, count), bool)
+        self.playing = np.ones((steps, count), bool)
+        """False while an agent waits for its team to finish. Such steps count as ended, and are not learned from."""
         self.log_probs = np.zeros((steps, count), np.float32)
         self.values = np.zeros((steps, count), np.float32)
         self.rewards = np.zeros((steps, count), np.float32)
@@ -45,7 +50,7 @@ class Actor:
         self._first = np.ones(count, bool)
         self._torch_seeds = None if network.is_stock else rng.spawn(1)[0]
         self._call: Forward = network
-        self._held: Any = None
+        self._actions: Any = None
         self._steps_held = np.zeros(count, np.int64)
 
     @contextmanager
@@ -58,51 +63,56 @@ class Actor:
         finally:
             self._call = self.network
 
-    def act(self, observations: Any, rollout: Rollout | None = None) -> np.ndarray:
-        """Actions for one step of the environments. With a `rollout` they are recorded, and the caller repeats them."""
-        repeat = self.network.config.action_repeat
-        if repeat == 1 or rollout is not None:
-            return self._choose(observations, rollout)
-        if (is_due := self._steps_held == 0).all():
-            self._held = self._choose(observations)
-        elif is_due.any():  # Episodes that began at different times.
-            holding, state, last_actions = ~is_due, self._state, self._last_actions
-            self._held[is_due] = self._choose(observations)[is_due]
-            self._state = torch.where(torch.from_numpy(holding[:, None]).to(state.device), state, self._state)
-            self._last_actions[holding] = last_actions[holding]
-        self._steps_held = (self._steps_held + 1) % repeat
-        return self._held.copy()
+    def act(self, observations: Any, rollout: Rollout | None = None, playing: np.ndarray | None = None) -> np.ndarray:
+        """Actions for one step of the environments. With a `rollout` they are recorded, and the caller repeats them.
 
-    def _choose(self, observations: Any, rollout: Rollout | None = None) -> np.ndarray:
-        distribution = self.network.distribution
+        Members outside the mask `playing` cost next to nothing, and get an arbitrary action.
+        """
+        repeat, is_due = self.network.config.action_repeat, playing
+        if repeat > 1 and rollout is None:
+            is_due = (self._steps_held == 0) & (True if playing is None else playing)
+            self._steps_held = (self._steps_held + 1) % repeat
+        if is_due is None or self._actions is None or is_due.any():
+            self._choose(observations, rollout, is_due)
+        return self.network.distribution.for_env(self._actions)
+
+    @torch.inference_mode()
+    def _choose(self, observations: Any, rollout: Rollout | None, is_due: np.ndarray | None) -> None:
+        distribution, rows = self.network.distribution, _rows_of(is_due)
         inputs = None if rollout is None else rollout.inputs[len(rollout.actions)]
-        with torch.inference_mode():
-            outputs, values, state = self._forward(observations, inputs)
-            actions, log_probs = distribution.sample(outputs, self.rng)
-            if rollout is not None and rollout.entropies is not None:
-                _, entropies = distribution.assess(outputs, torch.from_numpy(actions).to(outputs.device))
-                rollout.entropies[len(rollout.actions)] = entropies.cpu()
+        outputs, values, state = self._forward(observations, rows, inputs)
+        actions, log_probs = distribution.sample(outputs, self.rng)
         if not np.isfinite(log_probs).all():
             raise InputError(
                 "the policy's output is NaN: an observation or a reward was not finite, or learning diverged"
             )
+        if self._actions is None:
+            self._actions = np.zeros((len(self._first), actions.shape[1]), actions.dtype)
+        self._actions[rows] = actions
         if rollout is not None:
             step = len(rollout.actions)
-            rollout.first[step], rollout.log_probs[step] = self._first, log_probs
-            rollout.values[step] = values.cpu().numpy()
+            rollout.first[step], rollout.log_probs[step, rows] = self._first, log_probs
+            rollout.values[step, rows] = values.cpu().numpy()
+            rollout.playing[step] = True if is_due is None else is_due
+            if rollout.entropies is not None:
+                _, entropies = distribution.assess(outputs, torch.from_numpy(actions).to(outputs.device))
+                rollout.entropies[step, rows] = entropies.cpu()
             rollout.states.append(self._state)
-            rollout.actions.append(actions)
-        self._state, self._first[:] = state, False
+            rollout.actions.append(self._actions.copy())
+        if isinstance(rows, np.ndarray):
+            state = self._state.index_copy(0, torch.from_numpy(rows).to(state.device), state)
+        self._state, self._first[rows] = state, False
         if self.network.config.sees_last_action:
-            self._last_actions = distribution.as_features(actions)
+            self._last_actions[rows] = distribution.as_features(actions)
         if self._trail is not None:
-            self._trail.follow(observations, actions)
-        return distribution.for_env(actions)
+            self._trail.follow(observations, self._actions.copy())
 
-    def values(self, observations: Any) -> np.ndarray:
-        """The critic's estimates. The memory does not move on."""
-        with torch.inference_mode():
-            return self._forward(observations)[1].cpu().numpy()
+    @torch.inference_mode()
+    def values(self, observations: Any, wanted: np.ndarray | None = None) -> np.ndarray:
+        """The critic's estimates, and 0 outside the mask `wanted`. The memory does not move on."""
+        values, rows = np.zeros(len(self._first), np.float32), _rows_of(wanted)
+        values[rows] = self._forward(observations, rows)[1].cpu().numpy()
+        return values if wanted is None else values * wanted
 
     def forget(self, members: np.ndarray) -> None:
         """Begin a new episode for these members."""
@@ -110,8 +120,8 @@ class Actor:
         if self._trail is not None:
             self._trail.forget(members)
 
-    def _forward(self, observations: Any, inputs: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        network = self.network
+    def _forward(self, observations: Any, rows: Any, inputs: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        network, state = self.network, self._state
         # Torch allocates: its alignment is the same in every process, and a matrix product's last bits depend on it.
         inputs = torch.empty(len(self._first), network.input_size) if inputs is None else inputs
         columns = inputs.numpy()
@@ -119,6 +129,14 @@ class Actor:
         if self._trail is not None:
             self._trail.write(observations, columns[:, network.trail_columns])
         columns[:, network.trail_columns.stop :] = self._last_actions
-        keep = torch.from_numpy((~self._first).astype(np.float32)[None, :, None])
+        if isinstance(rows, np.ndarray):
+            chosen = torch.from_numpy(rows)
+            inputs, state = inputs.index_select(0, chosen), state.index_select(0, chosen.to(state.device))
+        keep = torch.from_numpy((~self._first[rows]).astype(np.float32)[None, :, None])
         with nullcontext() if self._torch_seeds is None else torch_seeded(int(self._torch_seeds.integers(2**63))):
-            return self._call(inputs[None].to(network.device), self._state, keep.to(network.device))
+            return self._call(inputs[None].to(network.device), state, keep.to(network.device))
+
+
+def _rows_of(mask: np.ndarray | None) -> Any:
+    """An index, which copies nothing where it takes all. So it does for none: a network needs a row to work on."""
+    return mask.nonzero()[0] if mask is not None and 0 < np.count_nonzero(mask) < len(mask) else slice(None)

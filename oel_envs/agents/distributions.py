@@ -24,15 +24,15 @@ class Categorical(nn.Module):
             self.start, sizes = np.int8(0), np.full(space.shape, 2)
         else:
             self.start, sizes = space.start, space.n if isinstance(space, spaces.Discrete) else space.nvec
-        self._sizes = np.ravel(sizes).tolist()
-        self._first_columns = np.cumsum(self._sizes) - self._sizes
-        self.parts, self.size = len(self._sizes), sum(self._sizes)
+        self.sizes = np.ravel(sizes).tolist()
+        self._first_columns = np.cumsum(self.sizes) - self.sizes
+        self.parts, self.size = len(self.sizes), sum(self.sizes)
 
     def sample(self, outputs: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return actions of shape (count, parts) and their log-probabilities."""
         logits = outputs.cpu().numpy()
-        actions, log_probs = np.empty((len(self._sizes), len(logits)), np.int64), np.zeros(len(logits), np.float32)
-        for choices, first, size in zip(actions, self._first_columns.tolist(), self._sizes, strict=True):
+        actions, log_probs = np.empty((len(self.sizes), len(logits)), np.int64), np.zeros(len(logits), np.float32)
+        for choices, first, size in zip(actions, self._first_columns.tolist(), self.sizes, strict=True):
             part = np.ascontiguousarray(logits[:, first : first + size])
             draw = draw_choices if self._is_compiled else _draw_choices
             draw(part, rng.random(len(logits), np.float32), choices, log_probs)
@@ -41,7 +41,7 @@ class Categorical(nn.Module):
     def assess(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Return the actions' log-probabilities and the entropies."""
         log_probs = entropies = outputs.new_zeros(())
-        for part, logits in enumerate(outputs.split(self._sizes, -1)):
+        for part, logits in enumerate(outputs.split(self.sizes, -1)):
             logits, axis = _along_fastest_axis(logits)
             log_chances = logits.log_softmax(axis)
             log_probs = log_probs + log_chances.gather(axis, actions[:, part].unsqueeze(axis)).squeeze(axis)
@@ -67,9 +67,13 @@ class Gaussian(nn.Module):
     def __init__(self, space: spaces.Box) -> None:
         super().__init__()
         self._space = space
-        bounded = space.bounded_below & space.bounded_above
-        low, high = np.where(bounded, space.low, -1), np.where(bounded, space.high, 1)
-        self._centre, self._radius = (high + low) / 2, (high - low) / 2
+        bounded, self.is_whole = space.bounded_below & space.bounded_above, space.low.dtype.kind != "f"
+        low, high = space.low, space.high
+        if self.is_whole:  # Each whole number gets an equal stretch.
+            low, high = low.astype(float) - 0.5, high.astype(float) + 0.5
+        middle = np.select([space.low >= 1, space.high <= -1], [low + 1, high - 1])  # Within a lone bound.
+        low, high = np.where(bounded, low, middle - 1), np.where(bounded, high, middle + 1)
+        self.centre, self.radius = high / 2 + low / 2, high / 2 - low / 2
         self.size = low.size
         self.log_std = nn.Parameter(torch.full((self.size,), -0.5))
 
@@ -85,7 +89,8 @@ class Gaussian(nn.Module):
         return log_probs, (log_width + self.size / 2).expand(len(outputs))
 
     def for_env(self, actions: np.ndarray) -> np.ndarray:
-        scaled = self._centre + self._radius * actions.reshape(len(actions), *self._space.shape)
+        scaled = self.centre + self.radius * actions.reshape(len(actions), *self._space.shape)
+        scaled = scaled.round() if self.is_whole else scaled
         return scaled.clip(self._space.low, self._space.high).astype(self._space.dtype)
 
     def as_features(self, actions: np.ndarray) -> np.ndarray:

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -29,33 +32,32 @@ class Part:
     """For one-hot parts: how many values each number may have."""
     has_digits: bool = False
 
+    def leading_axes(self, observations: Any) -> tuple[int, ...]:
+        shape = self._array(observations).shape
+        return shape[: max(len(shape) - len(self.space.shape), 0)]
+
     def read(self, observations: Any, count: int) -> np.ndarray:
         """A row for each of `count` observations, whose leading axes may have any shape."""
-        shape = self.space.shape
-        try:
-            found = observations
-            for key in self.path:
-                found = found[key]
-            values = np.asarray(found)
-        except (LookupError, TypeError, ValueError):
-            raise self._refusal(
-                f"the observation is this {type(observations).__name__}: {observations!r:.80}"
-            ) from None
-        if values.dtype.kind not in ("biuf" if self.choices is None else "biu"):
-            raise self._refusal(f"got {found!r:.80}")
+        values, shape = self._array(observations), self.space.shape
         if values.shape[values.ndim - len(shape) :] != shape or values.size != count * math.prod(shape):
-            raise self._refusal(f"got shape {values.shape}" + f" for {count} observations" * (count > 1))
+            raise self._refusal(f"shape {values.shape}" + f" for {count} observations" * (count > 1))
         rows = values.reshape(count, -1)
         rows = rows if self.offset is None else rows - self.offset
         if self.choices is not None and (rows.astype(np.uint64) >= self.choices).any():
-            raise self._refusal(f"got values from {values.min()} to {values.max()}")
+            raise self._refusal(f"values from {values.min()} to {values.max()}")
         return rows
 
+    def _array(self, observations: Any) -> np.ndarray:
+        with suppress(LookupError, TypeError, ValueError):
+            values = np.asarray(reduce(getitem, self.path, observations))
+            if values.dtype.kind in ("biuf" if self.choices is None else "biu"):
+                return values
+        raise self._refusal(f"this {type(observations).__name__}: {observations!r:.80}")
+
     def _refusal(self, found: str) -> InputError:
+        name = "observation" + "".join(f"[{key!r}]" for key in self.path)
         wanted = f"numbers of shape {self.space.shape}" if self.choices is None else f"in {self.space}"
-        return InputError(
-            f"the policy expects observation{''.join(f'[{key!r}]' for key in self.path)} to be {wanted}; {found}"
-        )
+        return InputError(f"the policy expects {name} to be {wanted}, but got {found}")
 
 
 class Features:

@@ -51,6 +51,8 @@ class NetworkConfig:
     """Steps of the environment for which each action is held, in training and ever after."""
     conv_strides: bool = False
     """Convolve pictures of 32x32 or more, with their channels first or last, by a few layers with strides."""
+    team: bool = False
+    """The agents of a team share it, so its `Policy` also takes observations with a leading axis of agents."""
     any_grid: bool = True
     """False in older policies, whose `one_hot` read only grids of three axes with codes from 0 to at most 32."""
     compiled: bool = field(default=True, compare=False)
@@ -116,7 +118,7 @@ class ActorCritic(nn.Module):
 
         padding = self._hot_size, self.input_size - self.features.size
         is_unscaled = np.pad(self.features.unscaled[self._codes :], padding)
-        self._any_unscaled, self._all_unscaled = bool(is_unscaled.any()), bool(is_unscaled.all())
+        self.any_unscaled, self._all_unscaled = bool(is_unscaled.any()), bool(is_unscaled.all())
         self.register_buffer("is_unscaled", torch.from_numpy(is_unscaled), persistent=False)
         self.register_buffer("input_mean", torch.zeros(expanded_size))
         self.register_buffer("input_variance", torch.ones(expanded_size))
@@ -173,14 +175,20 @@ class ActorCritic(nn.Module):
 
     def normalise(self, inputs: Tensor) -> Tensor:
         """Standardise and clip the inputs that have no bounds to be scaled by."""
-        if not self._any_unscaled:
+        if not self.any_unscaled:
             return inputs
-        numbers, rest = inputs[..., self._codes :], slice(self._hot_size, None)
-        scale = (self.input_variance[rest] + self.config.least_variance).rsqrt()
-        normalised = ((numbers - self.input_mean[rest]) * scale).clamp_(-10, 10)
-        if not self._all_unscaled:
-            normalised = torch.where(self.is_unscaled[rest], normalised, numbers)
-        return torch.cat([inputs[..., : self._codes], normalised], -1) if self._codes else normalised
+        mean, scale, limit = self.scaling()
+        return ((inputs - mean) * scale).clamp(-limit, limit)
+
+    def scaling(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The mean, scale and limit that `normalise` applies to each input: 0, 1 and infinity for bounded ones."""
+        scale = (self.input_variance + self.config.least_variance).rsqrt()
+        parts = (self.input_mean, 0.0), (scale, 1.0), (torch.full_like(scale, 10), torch.inf)
+        mean, scale, limit = (
+            nn.functional.pad(part.where(self.is_unscaled, plain)[self._hot_size :], (self._codes, 0), value=plain)
+            for part, plain in parts
+        )
+        return mean, scale, limit
 
     def folded_encoder(self) -> tuple[Tensor, Tensor]:
         """The dense layer's weight and bias, with the standardisation of bounded inputs folded in at no cost."""
@@ -201,7 +209,9 @@ class ActorCritic(nn.Module):
         codes, ends = inputs[:, : self._codes].long(), torch.from_numpy(self.features.first_columns).to(inputs.device)
         columns = ends[:-1] + codes - 1
         is_set = (codes > 0) & (columns < ends[1:])
-        expanded = inputs.new_zeros(len(inputs), len(self.input_mean)).scatter_add_(1, columns * is_set, is_set.float())
+        expanded = inputs.new_zeros(inputs.shape[0], len(self.input_mean)).scatter_add_(
+            1, columns * is_set, is_set.float()
+        )
         expanded[:, self._hot_size :] = inputs[:, self._codes :]
         return expanded
 

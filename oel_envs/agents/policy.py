@@ -1,6 +1,7 @@
 """Saved policies, and playing one in a single environment."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -37,11 +38,23 @@ class Policy:
         """Clear the memory. A seed makes the actions that follow repeatable."""
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self._actor = self.batch(1, self._rng)
+        self._actor: Any = None
+        self._agents: tuple[int, ...] = ()
 
     def act(self, observation: Any) -> Any:
-        """Choose an action as in training. A stochastic policy samples, since its likeliest could loop for ever."""
-        return self._actor.act(observation)[0]
+        """Choose an action as in training. A stochastic policy samples, since its likeliest could loop for ever.
+
+        A team's policy also takes the observations of a whole team, and gives each agent a memory and an action.
+        """
+        features = self.network.features
+        if self._actor is None and getattr(self.network.config, "team", False):
+            self._agents = features.parts[0].leading_axes(observation)[:1]
+        count = math.prod(self._agents)
+        if not all(np.isfinite(part.read(observation, count)).all() for part in features.parts):
+            raise InputError("an observation is NaN or infinite")
+        self._actor = self._actor or self.batch(count, self._rng)
+        actions = self._actor.act(observation)
+        return actions if self._agents else actions[0]
 
     def batch(self, count: int, rng: np.random.Generator) -> Actor | MLPActor | DeterministicActor:
         """The same agent for `count` environments at once."""

@@ -16,6 +16,8 @@ from oel_envs.agents.network import ActorCritic, torch_seeded
 from oel_envs.agents.optimiser import OPTIMISERS, Optimiser
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 
+_STATISTICS_STEPS = 2048
+
 
 @dataclass(frozen=True)
 class PPOConfig:
@@ -105,30 +107,37 @@ class PPO:
         config, network = self.config, self.network
         estimates = self.advantages(rollout)
         returns = estimates + rollout.values
-        normalised = (estimates - estimates.mean()) / (estimates.std() + 1e-8)
+        played = estimates[rollout.playing]
+        normalised = (estimates - played.mean()) / (played.std() + 1e-8)
         steps, count = estimates.shape
         longest = config.sequence_length if network.memory.state_size else 1
         length = max(length for length in range(1, min(longest, steps) + 1) if steps % length == 0)
 
         # One row per step and member. A sequence is named by its first row, and its next rows lie `count` apart.
-        numbers = np.stack([~rollout.first, rollout.log_probs, rollout.values, normalised, returns], -1)
+        has_gaps = played.size < estimates.size
+        columns = [~rollout.first, rollout.log_probs, rollout.values, normalised, returns]
+        numbers = np.stack([*columns, rollout.playing] if has_gaps and length > 1 else columns, -1)
         tables = [rollout.inputs, torch.from_numpy(np.stack(rollout.actions)), torch.from_numpy(numbers)]
         tables = [table.flatten(0, 1).to(network.device) for table in tables]
         states = torch.cat(rollout.states[::length])
         first_rows = (np.arange(0, steps, length)[:, None] * count + np.arange(count)).ravel()
+        sequences = np.flatnonzero(rollout.playing.reshape(-1, length, count).any(1))
 
         parameters, reports = [parameter for parameter in network.parameters() if parameter.requires_grad], []
         is_fast = plain_path_reason(self) is None
         loss_of = self._fast_loss if is_fast and has_compiled_loss(network.distribution) else self.loss
         for _ in range(config.epochs):
-            for chosen in np.array_split(rng.permutation(len(states)), min(config.minibatches, len(states))):
+            for chosen in np.array_split(rng.permutation(sequences), min(config.minibatches, len(sequences))):
                 rows = torch.from_numpy((first_rows[chosen] + count * np.arange(length)[:, None]).ravel())
                 minibatch = [table.index_select(0, rows.to(network.device)) for table in tables]
                 forward = compiled_forward(network) if is_fast else network
                 loss, report = loss_of(forward, states[torch.from_numpy(chosen)], *minibatch)
                 self._optimiser.descend(parameters, loss, config.learning_rate * rate_factor)
                 reports.append(report)
-        network.update_statistics(rollout.inputs.to(network.device), torch.from_numpy(returns).to(network.device))
+        seen = tables[0].unflatten(0, (steps, count))
+        if has_gaps:
+            seen = tables[0][np.flatnonzero(rollout.playing)[:: max(played.size // _STATISTICS_STEPS, 1)], None]
+        network.update_statistics(seen, torch.from_numpy(returns[rollout.playing]).to(network.device))
         means = torch.stack(reports).mean(0).tolist()
         return dict(zip(("policy_loss", "value_loss", "entropy", "approx_kl"), means, strict=True))
 
@@ -147,8 +156,8 @@ class PPO:
     ) -> tuple[Tensor, Tensor]:
         """The loss on a minibatch of whole sequences, time-major, and the four numbers that `update` reports."""
         config, network = self.config, self.network
-        keep, old_log_probs, old_values, estimates, returns = numbers.T.contiguous()
-        outputs, values, _ = forward(inputs.unflatten(0, (-1, len(states))), states, keep.view(-1, len(states), 1))
+        outputs, values, actions, numbers = _of_steps_played(forward, states, inputs, actions, numbers)
+        _, old_log_probs, old_values, estimates, returns = numbers.T.contiguous()
         log_probs, entropies = network.distribution.assess(outputs, actions)
         log_ratios = log_probs - old_log_probs
         ratios = log_ratios.exp()
@@ -165,11 +174,25 @@ class PPO:
     def _fast_loss(
         self, forward: Forward, states: Tensor, inputs: Tensor, actions: Tensor, numbers: Tensor
     ) -> tuple[Tensor, Tensor]:
-        config, network, keep = self.config, self.network, numbers[:, 0].reshape(-1, len(states), 1)
-        outputs, values, _ = forward(inputs.unflatten(0, (-1, len(states))), states, keep)
+        config, network = self.config, self.network
         clips = config.clip, config.clip if config.clip_values else -1
         objective = Objective(*map(float, (*clips, network.value_scale, config.value_weight, config.entropy_weight)))
-        return compiled_loss(objective, network.distribution, outputs, values, actions, numbers)
+        return compiled_loss(
+            objective, network.distribution, *_of_steps_played(forward, states, inputs, actions, numbers)
+        )
+
+
+def _of_steps_played(
+    forward: Forward, states: Tensor, inputs: Tensor, actions: Tensor, numbers: Tensor
+) -> list[Tensor]:
+    """Outputs, values, actions and numbers. A sixth column of numbers is 0 where an agent waited for its team."""
+    keep = numbers[:, 0].reshape(-1, len(states), 1).contiguous()
+    outputs, values, _ = forward(inputs.unflatten(0, (-1, len(states))), states, keep)
+    parts = [outputs, values, actions, numbers[:, :5]]
+    if numbers.shape[1] == 5:
+        return parts
+    rows = numbers[:, 5].nonzero()[:, 0]
+    return [part.index_select(0, rows) for part in parts]
 
 
 def plain_path_reason(student: PPO) -> str | None:

@@ -16,14 +16,17 @@ from oel_envs.levels import LevelVectorEnv
 
 @dataclass
 class Episodes:
-    """The finished episodes of one member of a batch."""
+    """The finished episodes of one member of a batch, or of one agent of a team."""
 
     returns: list[float] = field(default_factory=list)
     successes: list[bool] = field(default_factory=list)
 
 
 class Collector:
-    """Plays a vector environment without a break, one rollout at a time, and keeps each member's results."""
+    """Plays a vector environment without a break, one rollout at a time, and keeps each member's results.
+
+    Each agent of a team counts as a member here, with its own memory, rewards and episodes.
+    """
 
     def __init__(
         self, network: ActorCritic, envs: VectorEnv, rng: np.random.Generator, levels: Sequence[Any] | None = None
@@ -31,11 +34,14 @@ class Collector:
         if envs.metadata.get("autoreset_mode") is not AutoresetMode.DISABLED:
             raise InputError("a collector resets environments itself: make them with autoreset_mode='Disabled'")
         self.envs, self._repeat = envs, network.config.action_repeat
-        if self._repeat > 1 and not isinstance(envs, LevelVectorEnv):
-            raise InputError("repeated actions need a batch from oel_envs.make_vec, with no vector wrapper around it")
-        self.actor = Actor(network, envs.num_envs, rng)
-        self.episodes = [Episodes() for _ in range(envs.num_envs)]
-        self.running_returns, self._no_successes = np.zeros(envs.num_envs), np.zeros(envs.num_envs, bool)
+        self.team_size: int | None = getattr(envs.unwrapped, "team_size", None)
+        if (self._repeat > 1 or self.team_size) and not isinstance(envs, LevelVectorEnv):
+            raise InputError(
+                "repeated actions and teams need a batch from oel_envs.make_vec, with no vector wrapper around it"
+            )
+        count = envs.num_envs * (self.team_size or 1)
+        self.actor, self.episodes = Actor(network, count, rng), [Episodes() for _ in range(count)]
+        self.running_returns, self._no_successes = np.zeros(count), np.zeros(count, bool)
         options = None if levels is None else {"levels": levels}
         self._observations, _ = envs.reset(seed=int(rng.integers(2**31)), options=options)
 
@@ -44,37 +50,50 @@ class Collector:
         decisions, rest = divmod(steps, self._repeat)
         if rest:
             raise InputError(f"a rollout's {steps} steps must be a multiple of the action repeat, {self._repeat}")
-        rollout = Rollout(self.actor.network, decisions, self.envs.num_envs, in_full)
+        rollout = Rollout(self.actor.network, decisions, len(self.episodes), in_full)
         with self.actor.fixed_weights():
             self._fill(rollout, decisions, in_full)
         return rollout
 
     def _fill(self, rollout: Rollout, steps: int, in_full: bool) -> None:
         for step in range(steps):
-            actions = self.actor.act(self._observations, rollout)
+            playing = cast(Any, self.envs).agents.playing.flatten() if self.team_size else None
+            actions = self.actor.act(self._observations, rollout, playing)
             if in_full:
                 rollout.observations.append(deepcopy(self._observations))
-            self._observations, rewards, terminated, truncated, successes = self._step(actions)
-            ended = terminated | truncated
-            rollout.rewards[step], rollout.ended[step] = rewards, ended
+            rewards, terminated, truncated, successes, over = self._step(actions)
+            ended, is_waiting = terminated | truncated, ~rollout.playing[step]
+            rollout.rewards[step], rollout.ended[step] = rewards, ended | is_waiting
             self.running_returns += rewards
             # A time limit is not part of the task, so what would have followed still counts.
-            unfinished = ~terminated if step == steps - 1 else truncated & ~terminated
+            unfinished = (~is_waiting if step == steps - 1 else truncated) & ~terminated
             if unfinished.any():
-                rollout.final_values[step] = self.actor.values(self._observations) * unfinished
+                rollout.final_values[step] = self.actor.values(self._observations, unfinished)
             if ended.any():
                 self._finish_episodes(ended, successes)
+            if over.any():
+                self._observations, _ = self.envs.reset(options={"reset_mask": over})
 
-    def _step(self, actions: np.ndarray) -> tuple[Any, ...]:
+    def _step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each agent's reward, terminated, truncated and success; and the environments whose episodes are over."""
+        envs: Any = self.envs
+        if self.team_size:
+            actions = actions.reshape(envs.num_envs, self.team_size, *actions.shape[1:])
         if self._repeat > 1:
-            return cast(LevelVectorEnv, self.envs).step_held(actions, self._repeat)
-        *results, info = self.envs.step(actions)
-        return *results, info.get("is_success", self._no_successes)
+            self._observations, rewards, terminated, truncated, successes = envs.step_held(actions, self._repeat)
+        else:
+            self._observations, rewards, terminated, truncated, info = envs.step(actions)
+            successes = info.get("is_success", self._no_successes)
+        results = rewards, terminated, truncated, successes
+        if self.team_size:
+            results = envs.agents.rewards, envs.agents.terminated, envs.agents.truncated, envs.agents.successes
+        return *map(np.ravel, results), terminated | truncated
 
     def _finish_episodes(self, ended: np.ndarray, successes: np.ndarray) -> None:
-        for member in ended.nonzero()[0].tolist():
-            self.episodes[member].returns.append(float(self.running_returns[member]))
-            self.episodes[member].successes.append(bool(successes[member]))
-        self.running_returns[ended] = 0
+        members = ended.nonzero()[0]
+        results = members.tolist(), self.running_returns[members].tolist(), successes[members].astype(bool).tolist()
+        for member, total, is_success in zip(*results, strict=True):
+            self.episodes[member].returns.append(total)
+            self.episodes[member].successes.append(is_success)
+        self.running_returns[members] = 0
         self.actor.forget(ended)
-        self._observations, _ = self.envs.reset(options={"reset_mask": ended.copy()})

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from oel_envs.errors import InputError
@@ -9,9 +10,15 @@ from oel_envs.errors import InputError
 
 def space_to_data(space: spaces.Space) -> dict[str, Any]:
     if isinstance(space, spaces.Box):
-        return {"type": "Box", "low": space.low, "high": space.high}
+        # Bounds that are whole numbers cannot show that they stand for infinity.
+        return {
+            "type": "Box",
+            "low": space.low,
+            "high": space.high,
+            "bounded": np.array([space.bounded_below, space.bounded_above]),
+        }
     if isinstance(space, spaces.Discrete):
-        return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        return {"type": "Discrete", "n": int(space.n), "start": int(space.start), "dtype": str(space.dtype)}
     if isinstance(space, spaces.MultiDiscrete):
         return {"type": "MultiDiscrete", "nvec": space.nvec, "start": space.start}
     if isinstance(space, spaces.MultiBinary):
@@ -26,11 +33,16 @@ def space_to_data(space: spaces.Space) -> dict[str, Any]:
 def space_from_data(data: dict[str, Any]) -> spaces.Space:
     match data["type"]:
         case "Box":
-            return spaces.Box(data["low"], data["high"], dtype=data["low"].dtype)
+            box = spaces.Box(data["low"], data["high"], dtype=data["low"].dtype)
+            box.bounded_below, box.bounded_above = data.get("bounded", (box.bounded_below, box.bounded_above))
+            return box
         case "Discrete":
-            return spaces.Discrete(data["n"], start=data["start"])
+            own = (
+                {} if data.get("dtype", "int64") == "int64" else {"dtype": data["dtype"]}
+            )  # Older Gymnasiums have none.
+            return spaces.Discrete(data["n"], start=data["start"], **own)
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(data["nvec"], start=data["start"])
+            return spaces.MultiDiscrete(data["nvec"], data["nvec"].dtype, start=data["start"])
         case "MultiBinary":
             return spaces.MultiBinary(data["n"])
         case "Dict":

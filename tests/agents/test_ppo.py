@@ -6,7 +6,7 @@ import oel_envs
 from oel_envs import InputError, MazeLevel
 from oel_envs.agents import PPO, ActorCritic, Collector, NetworkConfig, Policy, PPOConfig, Rollout
 from oel_envs.agents.ppo import advantages
-from oel_envs.runs import evaluate
+from oel_envs.evaluation import evaluate
 
 
 def make_player(env_id, count, levels=None, memory="gru", **kwargs):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import oel_envs
-from oel_envs.agents import ActorCritic, Collector, NetworkConfig, Policy, PopulationActor
+from oel_envs.agents import ActorCritic, Collector, NetworkConfig, Policy
 from oel_envs.agents.policy import save_policies
 from oel_envs.errors import InputError
 from oel_envs.maze.kernel import X, Y
@@ -85,16 +85,3 @@ def test_a_saved_policy_keeps_its_trail(tmp_path):
 def test_other_environments_have_no_trail(env_id):
     with pytest.raises(InputError, match="a trail needs"):
         network_for(gym.make(env_id))
-
-
-def test_a_population_reads_the_trail_of_each_members_own_path():
-    env, playing = gym.make("oel/Maze-v0", level=oel_envs.MazeLevel.empty(9)), np.ones(1, bool)
-    network = network_for(env)
-    crowd, (observation, _) = PopulationActor([network], [0], np.random.default_rng(0)), env.reset(seed=0)
-    path = [position(env)]
-    for _ in range(30):
-        action = crowd.act(observation, playing)[0]
-        np.testing.assert_array_equal(crowd._inputs[0, network.trail_columns], expected(path, observation["direction"]))
-        observation = env.step(action)[0]
-        path += [position(env)] * (position(env) != path[-1])
-    assert len(path) > 2

@@ -133,6 +133,17 @@ def backward(
 
 
 @kernel
+def normalised(rows: np.ndarray, means: np.ndarray, scales: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """`ActorCritic.normalise` in one pass. A NaN stays."""
+    out = np.empty_like(rows)
+    for row in range(np.uint64(len(rows))):
+        for column in range(np.uint64(len(means))):
+            value, limit = (rows[row, column] - means[column]) * scales[column], limits[column]
+            out[row, column] = limit if value > limit else -limit if value < -limit else value
+    return out
+
+
+@kernel
 def _accumulate(inputs: np.ndarray, d_sums: np.ndarray, ones: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> None:
     multiply(inputs, d_sums, matrix, matrix)
     multiply(ones, d_sums, bias, bias)
