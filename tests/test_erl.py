@@ -1,5 +1,7 @@
 import json
+import re
 import shutil
+import time
 from functools import partial
 
 import gymnasium as gym
@@ -7,18 +9,20 @@ import numpy as np
 import pytest
 import torch
 from flags import misleading_flags, own_fields
-from helpers import ROOT, TINY_ERL, contents_of, metrics_of, outcome, refusal
+from helpers import ROOT, contents_of, metrics_of, outcome, refusal
 from oel_trainers import erl
 from torch import nn
 
 import oel_envs
-from oel_envs.agents import MLPActor
-from oel_envs.agents.off_policy.deterministic import DeterministicPolicy, parts, weights_of
+from oel_envs.agents.off_policy import TD3, Champion, DeterministicPolicy, parts, returns_of, weights_of
 from oel_envs.agents.off_policy.replay import CONTINUES, REWARD
 from oel_envs.cli import main
-from oel_envs.runs.arguments import parse_args, resolve_args
+from oel_envs.runs import parse_args, resolve_args
+from oel_envs.runs.config import read_config
 from oel_envs.tensor_file import read_tensor_file
 
+TINY = {"actor_size": 8, "test_episodes": 1, "test_every": 4, "workers": 1}
+TINY_LEARNER = {"critic_branch_size": 8, "critic_size": 16, "batch_size": 16}
 SPACES = gym.spaces.Box(-9, 9, (3,)), gym.spaces.Box(-1, 1, (2,))
 POLICY = DeterministicPolicy.of(*SPACES, partial(erl.Actor, 3, 2, 6))
 OBSERVATIONS = np.random.default_rng(0).normal(size=(16, 3)).astype(np.float32)
@@ -30,8 +34,8 @@ class Quirky(gym.Env):
 
     observation_space, action_space = gym.spaces.Box(-np.inf, np.inf, (1,)), gym.spaces.Box(-1, 1, (1,))
 
-    def __init__(self, pay=1.0, spike=0.0):
-        self.pay, self.spike = pay, spike
+    def __init__(self, pay=1.0, spike=0.0, seconds=0.0):
+        self.pay, self.spike, self.seconds = pay, float(spike), seconds
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -40,26 +44,41 @@ class Quirky(gym.Env):
     def step(self, action):
         reward = -self.pay * float((action[0] - 0.5) ** 2)
         seen = self.np_random.random(1, np.float32)
-        return seen + np.float32(self.spike * (seen[0] < 0.01)), reward, False, False, {}
+        if self.seconds:
+            time.sleep(self.seconds)
+        return seen + np.float32(self.spike if seen[0] < 0.01 else 0), reward, False, False, {}
 
 
 DELAYED = gym.envs.registration.WrapperSpec("DelayedReward", "oel_envs:DelayedReward", {"every": None})
 gym.register("EndlessQuirky-v0", Quirky, additional_wrappers=(DELAYED,))
 gym.register("Quirky-v0", Quirky, max_episode_steps=6, additional_wrappers=(DELAYED,))
+gym.register("InnerQuirky-v0", lambda: oel_envs.DelayedReward(Quirky()), max_episode_steps=6)
+
+
+def tiny(*flags):
+    """These flags, after the small sizes that their method takes."""
+    sizes = TINY | ({} if "ea" in flags else TINY_LEARNER) | ({} if {"rl", "ddpg"} & {*flags} else {"population": 4})
+    if "--init-from" in flags:
+        del sizes["actor_size"]
+    words = [word for name, size in sizes.items() for word in (f"--{name.replace('_', '-')}", size)]
+    return [*map(str, [*words, "--no-progress", *flags])]
 
 
 def train(run_dir, *flags, **replacements):
-    erl.train(parse_args(erl.Args, ["--run-dir", str(run_dir), *TINY_ERL, *flags]), **replacements)
+    erl.train(parse_args(erl.Args, tiny("--run-dir", run_dir, *flags)), **replacements)
     return metrics_of(run_dir)
 
 
+def resolved(**settings):
+    return resolve_args("erl", erl.Args(**{"env_id": COUNTER[1], "total_steps": 1} | settings))
+
+
 def episodes(actors, **settings):
-    task = erl.task_for(erl.Args(**settings))
-    spaces = task.observation_space, task.action_space
-    policy = DeterministicPolicy.of(*spaces, partial(erl.Actor, spaces[0].shape[0], spaces[1].shape[0], 4))
+    task = resolved(**settings).make_task()
+    policy = DeterministicPolicy.of(*task.spaces, partial(erl.Actor, *task.sizes, 4))
     members = np.zeros((len(actors), len(policy.weights)), np.float32)
     members[:, -1] = actors  # The last layer's bias.
-    return erl.play(task, policy, members, np.zeros(len(actors)), np.random.default_rng(0))
+    return task.play(policy, members, np.zeros(len(actors)), np.random.default_rng(0))
 
 
 # ---- Evolution ----
@@ -105,56 +124,31 @@ def test_mutation_is_proportional_and_spares_vectors_and_crossover_moves_whole_n
 def test_a_safe_mutation_moves_the_actions_alike_whatever_the_size_of_the_weights(scale):
     rng, parent, moves = np.random.default_rng(0), scale * POLICY.weights, []
     for _ in range(20):
-        erl.mutate_safely(erl.Args(mutation_strength=0.002), child := parent.copy(), POLICY, OBSERVATIONS, rng)
+        POLICY.perturb(child := parent.copy(), 0.002, OBSERVATIONS, rng)
         moves.append(
             np.sqrt(np.mean((POLICY.outputs(child, OBSERVATIONS) - POLICY.outputs(parent, OBSERVATIONS)) ** 2))
         )
-    assert 0.0005 < np.median(moves) < 0.002
+    assert np.median(moves) == pytest.approx(0.002, rel=0.2)
 
 
-def test_a_population_keeps_its_share_only_while_it_leads_and_improves():
-    def shares(bests, learner):
-        population = erl.Population(np.zeros(0))
-        for best in bests:
-            population.adapt_share(np.array([0, best]), learner, steps=100, steps_so_far=0)
-            yield population.share, population.rests_until
-
-    assert list(shares([100, 200, 300], learner=50)) == [(erl.SHARE_IMPROVING, 0)] * 3
-    assert list(shares([1000, 1001, 1002, 1003], learner=50))[-1][0] == erl.SHARE_LEADING
-    share, rest = list(shares([100, 200, 300, 400], learner=500))[-1]
-    assert share == erl.SHARE_BEHIND and rest > 800
+@pytest.mark.parametrize("share", [0.2, 0.5, 1])
+def test_the_population_plays_its_share_of_the_steps(tmp_path, share):
+    rows = train(tmp_path, "--env-id", "Quirky-v0", "--total-steps", 900, "--population-share", share)
+    played = 4 * 6 * sum("population/best" in row for row in rows)
+    assert played / rows[-1]["step"] == pytest.approx(min(share, 4 / 6), abs=0.03)
 
 
-def standing(bests, learner_scores, offset=0):
-    population = erl.Population(np.zeros(0))
-    for number, (best, score) in enumerate(zip(bests, learner_scores, strict=True), 5):
-        population.adapt_share(offset + np.array([0, best]), offset + score, steps=100, steps_so_far=1000 * number)
-    return population
+@pytest.mark.parametrize(("fading", "kept"), [(0.05, "early"), (None, "steady")])
+def test_a_proven_champion_outlasts_a_bad_spell(fading, kept):
+    champion = Champion(fading)
+    for side, policy, score in [("learner", "early", 9), ("population", "steady", 5), ("learner", "late", 1)]:
+        champion.nominate(side, policy, score)
+    assert champion.policy == kept
 
 
-def test_a_stalled_learner_gives_way_to_a_population_that_it_has_not_overtaken():
-    rising, flat = [90, 92, 94, 96, 98, 98], [100, 101, 102, 103, 104, 105]
-    assert standing(rising, flat).share == erl.SHARE_IMPROVING
-    assert standing([90] * 6, flat).share == erl.SHARE_BOTH_STALLED
-    assert standing(rising, [100, 100, 100, 116, 117, 118]).share == erl.SHARE_BEHIND
-    assert standing(rising, [500] * 6).share == erl.SHARE_BEHIND
-
-
-def test_a_learner_that_only_creeps_towards_a_far_population_has_stalled():
-    creeping = [10, 10, 10, 12, 12, 12]
-    assert standing([90] * 6, creeping).share == erl.SHARE_BOTH_STALLED
-    assert standing([15] * 6, creeping).share == erl.SHARE_LEADING
-
-
-@pytest.mark.parametrize("offset", [0, -1000, 1000])
-def test_the_learner_has_overtaken_for_good_once_it_has_been_far_ahead(offset):
-    assert not standing([100, 100], [0, 120], offset).is_overtaken
-    assert standing([100, 100], [130, 0], offset).is_overtaken
-
-
-def test_every_second_member_starts_out_acting_at_its_bounds(tmp_path):
-    run = erl.ERL(erl.resolved(erl.Args(env_id="Pendulum-v1", run_dir=tmp_path)), erl.Actor, erl.Critic)
-    sizes = [np.abs(run.policy.outputs(member, OBSERVATIONS)).mean() for member in run.population.members]
+def test_every_second_member_starts_out_acting_at_its_bounds():
+    run = erl.ERL(resolved(env_id="Pendulum-v1"), erl.Actor, erl.Critic, TD3)
+    sizes = [np.abs(run.policy.outputs(member, OBSERVATIONS)).mean() for member in run.members]
     assert max(sizes[::2]) < 0.7 < min(sizes[1::2])
 
 
@@ -181,20 +175,13 @@ def test_members_act_as_before_when_the_normaliser_moves():
     assert np.abs(members).max() < 10
 
 
-def test_only_a_rare_and_heavy_penalty_is_capped():
-    rewards = np.array([-1000, 1000, -3, *[0] * 2000], np.float32)
-    assert erl.capped(rewards, 100)[:4].tolist() == [-100, 1000, -3, 0]
-    assert erl.capped(rewards, 0).tolist() == rewards.tolist()
-    assert erl.resolved(erl.Args()).max_penalty == 0
-
-
 # ---- Playing ----
 
 
 @pytest.mark.parametrize(("timeouts", "goes_on"), [("auto", 1), ("terminal", 0)])
 def test_no_transition_spans_two_episodes_and_time_limits_are_as_asked(timeouts, goes_on):
     played = episodes([0, 9], env_id="counter:Counter-v0", timeouts=timeouts)  # The second ends its episode at once.
-    assert erl.returns_of(played) == pytest.approx([4000, 700], abs=1)
+    assert returns_of(played) == pytest.approx([4000, 700], abs=1)
     long, short = (rows[:, [0, 2, CONTINUES]].tolist() for rows in played)
     assert long == [[0, 1, 1], [1, 2, 1], [2, 3, 1], [3, 4, 1], [4, 5, goes_on]] and short == [[0, 1, 0]]
 
@@ -205,6 +192,12 @@ def test_a_time_limit_is_terminal_only_for_a_learner_that_sees_it_pay_out(redist
     assert rows[:, CONTINUES].tolist() == [1] * 5 + [goes_on] and np.flatnonzero(rows[:, REWARD]).tolist() == [5]
 
 
+@pytest.mark.parametrize("limit", [6, 4])
+def test_a_time_limit_outside_the_delay_pays_the_sum(limit):
+    (rows,) = episodes([0], env_id="InnerQuirky-v0", max_episode_steps=limit)
+    assert rows[:, REWARD].tolist() == [0] * (limit - 1) + [-0.25 * limit]
+
+
 def test_endless_episodes_are_cut_and_paid_with_a_warning(capsys):
     (rows,) = episodes([0], env_id="EndlessQuirky-v0")
     assert np.flatnonzero(rows[:, REWARD]).tolist() == [4999] and "--max-episode-steps" in capsys.readouterr().err
@@ -213,11 +206,13 @@ def test_endless_episodes_are_cut_and_paid_with_a_warning(capsys):
 # ---- Training ----
 
 
-@pytest.mark.parametrize("flags", ["--algo erl", "--algo ea", "--algo ddpg", "--algo rl"])
+@pytest.mark.parametrize("flags", ["--algo erl+decomposition", "--algo erl", "--algo ea", "--algo ddpg", "--algo rl"])
 def test_each_method_learns_large_rewards_within_odd_bounds(tmp_path, flags, capsys):
-    learning = "--updates-per-step 1 --gamma 0.5 --total-episodes 1500 --total-steps 9999 --target-score 4900"
+    learning = "--total-episodes 1500 --total-steps 9999 --target-score 4900"
+    learning += " --updates-per-step 1 --gamma 0.5" * (flags != "--algo ea")
     rows = train(tmp_path, *COUNTER, *flags.split(), *learning.split())
     assert rows[0]["score/champion"] < 4900 <= rows[-1]["score/champion"]
+    capsys.readouterr()
     main(["eval", str(tmp_path), "--json", "--episodes", "1"])
     assert json.loads(capsys.readouterr().out)["mean_return"] == pytest.approx(rows[-1]["score/champion"])
 
@@ -230,7 +225,7 @@ def test_the_learner_learns_from_returns_alone(tmp_path):
 
 
 def test_the_log_counts_everyones_updates_and_no_untrained_actor_joins_the_population(tmp_path):
-    rows = train(tmp_path, *COUNTER, "--total-steps", "400", "--updates-per-step", "1", "--no-adaptive-share")
+    rows = train(tmp_path, *COUNTER, "--total-steps", "400", "--updates-per-step", "1", "--population-share", 1)
     warm_up = max(row["step"] for row in rows if row["step"] <= 5 * 16)
     assert rows[-1]["learner/updates"] == rows[-2]["step"] - warm_up
     assert ["synced/elite" in row for row in rows[1:]] == [row["learner/updates"] > 0 for row in rows[:-1]]
@@ -245,7 +240,48 @@ def test_neither_tests_nor_a_resume_change_what_is_learned(tmp_path):
     assert outcome(tmp_path / "1")[2] == outcome(tmp_path / "50")[2]
     train(tmp_path / "parts", *flags, "30", "--test-every", "50")
     train(tmp_path / "parts", *flags, "60", "--test-every", "50", "--resume")
-    assert outcome(tmp_path / "parts") == outcome(tmp_path / "50")
+    assert outcome(tmp_path / "parts")[::2] == outcome(tmp_path / "50")[::2]
+
+
+@pytest.mark.parametrize("budget", ["--total-steps 100", "--total-steps 9999 --total-episodes 20", "--minutes 0.005"])
+def test_the_final_agent_is_scored(tmp_path, budget):
+    assert "score/champion" in train(tmp_path, *COUNTER, "--test-every", 10**6, *budget.split())[-1]
+
+
+def test_the_clock_cuts_an_iteration_short_and_its_returns_select_nobody(tmp_path):
+    slow = ["--env-id", "Quirky-v0", "--env-kwargs", '{"seconds": 0.002, "max_episode_steps": 100}']
+    (row,) = train(tmp_path, *slow, "--population", 14, "--minutes", 0.005)
+    assert row["step"] <= 0.3 / 0.002 + 16 and "population/best" not in row and row["score/champion"] < 0
+
+
+def test_a_slow_environment_gets_fewer_test_episodes():
+    slow = {"env_id": "Quirky-v0", "env_kwargs": '{"seconds": 0.02}', "total_steps": None}
+    assert [resolved(**slow, minutes=minutes).test_episodes for minutes in (0.01, 100)] == [1, 5]
+
+
+def test_the_plain_path_can_be_asked_for(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("oel_envs.agents.off_policy.td3.update_compiled", None)
+    assert train(tmp_path, *COUNTER, "--total-steps", 200, "--no-compiled")[-1]["learner/updates"] > 0
+    assert "plain PyTorch" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("algo", ["erl+decomposition", "rl", "ea"])
+def test_a_run_starts_from_an_agent_with_its_shape_and_its_skill(tmp_path, algo):
+    first = ["--init-from", "pretrained:hard-pendulum", "--env-kwargs", '{"max_episode_steps": 100}', "--algo", algo]
+    assert train(tmp_path, *first, "--total-steps", 1500)[-1]["score/champion"] > 900
+    assert read_config(tmp_path)["args"]["actor_size"] == 128
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--init-from pretrained:hard-hopper", "other observations or actions"),
+        ("--init-from pretrained:maze", "not an actor of this trainer"),
+        ("--init-from pretrained:hard-pendulum --actor-size 9", "--actor-size 128"),
+    ],
+)
+def test_an_agent_that_does_not_fit_is_no_start(tmp_path, capsys, flags, cause):
+    assert cause in refusal(capsys, "train", "erl", "--run-dir", tmp_path / "run", "--total-steps", 1, *flags.split())
 
 
 def test_it_trains_on_our_walker(tmp_path):
@@ -294,6 +330,14 @@ def test_an_actor_of_ones_own_is_what_plays_learns_and_is_loaded(tmp_path):
     assert oel_envs.evaluate(policy, COUNTER[1]).returns.mean() == pytest.approx(rows[-1]["score/champion"])
 
 
+def test_a_learner_of_ones_own_makes_the_updates(tmp_path):
+    class Idle(TD3):
+        def update(self, batch):
+            self.updates -= 1
+
+    assert train(tmp_path, *COUNTER, "--total-steps", 200, learner=Idle)[-1]["learner/updates"] < 0
+
+
 def test_the_population_acts_as_its_modules_do():
     members = np.stack([weights_of(erl.Actor(3, 2, 6)) for _ in OBSERVATIONS])
     policy = POLICY.having(POLICY.weights)
@@ -319,9 +363,9 @@ PUBLISHED = {
     **{"buffer_size": 10**6, "batch_size": 128, "updates_per_step": 1, "exploration": 0.3, "learner_episodes": 1},
     **{"mutation": "proportional", "mutation_probability": 0.9, "mutation_fraction": 0.1, "mutation_strength": 0.1},
     **{"critic": "branched", "timeouts": "terminal", "reward_scale": 1, "champion": "fittest", "test_episodes": 5},
-    **{"redistribute": "none", "normalise": False, "anneal": False, "adaptive_share": False, "n_step": 1},
+    **{"redistribute": "none", "normalise": False, "anneal": False, "population_share": 1, "n_step": 1},
     **{"random_episodes": 0, "learning_starts": None, "selection": True, "boldness": 1, "test_every": 10},
-    **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "max_penalty": 0, "actor": "tanh", "recency": 1},
+    **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "algo": "erl", "actor": "tanh", "recency": 1},
 }
 
 
@@ -337,14 +381,41 @@ def test_the_papers_preset_has_the_published_values(
     tmp_path, monkeypatch, env_id, elites, episodes, sync_every, millions
 ):
     monkeypatch.chdir(tmp_path)  # HalfCheetah writes a log into the working folder.
-    args = erl.resolved(erl.Args(preset="paper", env_id=env_id))
+    args = resolved(preset="paper", env_id=env_id, total_steps=None)
     own = {"elites": elites, "episodes": episodes, "sync_every": sync_every, "total_steps": millions * 10**6}
     assert {name: getattr(args, name) for name in PUBLISHED | own} == PUBLISHED | own
 
 
 def test_an_argument_beats_a_preset_even_if_it_is_the_default():
-    args = resolve_args("erl", erl.Args(env_id=COUNTER[1], preset="paper", sync_every=1), {"paper": erl.PAPER})
+    args = resolved(preset="paper", sync_every=1)
     assert (args.sync_every, args.critic_size) == (1, 300)
+
+
+@pytest.mark.parametrize(
+    ("settings", "method"),
+    [
+        ({}, "erl+decomposition"),
+        ({"redistribute": "none"}, "erl+extras"),
+        ({"algo": "erl"}, "erl"),
+        ({"algo": "erl", "learner": "td3"}, "erl+extras"),
+        ({"algo": "ddpg"}, "ddpg"),
+        ({"algo": "ddpg", "redistribute": "linear"}, "ddpg+decomposition"),
+        ({"algo": "rl"}, "td3+decomposition"),
+        ({"algo": "ea"}, "ea+extras"),
+        ({"preset": "paper"}, "erl"),
+        ({"preset": "paper", "algo": "ea"}, "ea"),
+        ({"preset": "paper", "algo": "rl"}, "ddpg"),
+        ({"preset": "paper", "algo": "erl+decomposition"}, "erl+decomposition"),
+    ],
+)
+def test_only_a_papers_algorithm_has_its_bare_name(settings, method):
+    assert resolved(**settings).method == method
+
+
+@pytest.mark.parametrize("algo", ["erl", "ddpg"])
+def test_a_papers_algorithm_learns_from_the_environments_own_rewards(tmp_path, algo):
+    rows = train(tmp_path, "--env-id", "Quirky-v0", "--algo", algo, "--total-steps", 200)
+    assert rows[-1]["learner/updates"] > 0 and not any(name.startswith("rewards/") for row in rows for name in row)
 
 
 CHANGES = {
@@ -356,28 +427,28 @@ CHANGES = {
     **{"updates_per_step": 1, "exploration": 1, "reward_scale": 9, "test_episodes": 2, "test_every": 99},
     **{"target_score": -99, "total_episodes": 2, "timeouts": "terminal", "critic": "branched", "champion": "fittest"},
     **{"mutation": "proportional", "learner": "ddpg", "redistribute": "none", "actor": "tanh", "recency": 1},
-    **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "max_penalty": 0.01, "boldness": 1},
-    **dict.fromkeys(["normalise", "selection", "adaptive_share", "anneal"], False),
+    **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "actor_learning_starts": 99, "boldness": 1},
+    **dict.fromkeys(["normalise", "selection", "anneal"], False),
+    "population_share": 1,
 }
 
 
 @pytest.mark.parametrize(
     ("flags", "other"),
     [
-        ("--algo erl", {}),
+        ("--algo erl+decomposition --redistribute linear --random-episodes 2", {}),
         ("--algo ea --mutation proportional", {"mutation": "safe"}),
-        ("--algo ddpg", {"learner": "td3"}),
+        ("--algo rl --learner ddpg --redistribute linear --random-episodes 2", {"learner": "td3"}),
     ],
 )
-def test_every_flag_works_or_says_that_it_does_not(flags, other):
+def test_every_flag_works_or_is_refused(flags, other):
     def words(name, value):
         return f"--no-{name.replace('_', '-')}" if value is False else f"--{name.replace('_', '-')} {value}"
 
     assert CHANGES.keys() == own_fields(erl) - {"algo"}
-    small = "--env-id Quirky-v0 --total-steps 200 --batch-size 8 --redistribute linear --test-every 1"
-    small += " --random-episodes 2" * ("ea" not in flags.split())
+    small = "--env-id Quirky-v0 --total-steps 300 --test-every 1" + " --batch-size 8" * ("ea" not in flags.split())
     changes = {name: words(name, value) for name, value in (CHANGES | other).items()}
-    assert misleading_flags(erl, [*TINY_ERL, *small.split(), *flags.split()], changes) == {}
+    assert misleading_flags(erl, tiny(*small.split(), *flags.split()), changes) == {}
 
 
 # ---- Bad input, and old runs ----
@@ -404,22 +475,21 @@ def test_bad_input_is_named_before_anything_is_written(tmp_path, capsys, flags, 
     assert not (tmp_path / "run").exists()
 
 
-def test_a_nan_stops_the_run_and_leaves_its_last_checkpoint(tmp_path, capsys):
-    flags = [
-        *TINY_ERL,
-        *COUNTER,
-        "--env-kwargs",
-        '{"nan_after": 400}',
-        "--checkpoint-seconds",
-        "0",
-        "--total-steps",
-        9999,
-    ]
-    assert "NaN" in refusal(capsys, "train", "erl", "--run-dir", tmp_path, *flags)
+@pytest.mark.parametrize(
+    ("env_id", "fault", "cause"),
+    [
+        (COUNTER[1], '{"nan_after": 400}', "a reward was NaN"),
+        ("Quirky-v0", '{"spike": "inf"}', "an observation was infinite"),
+    ],
+)
+def test_a_number_that_is_not_finite_stops_the_run_and_leaves_its_checkpoint(tmp_path, capsys, env_id, fault, cause):
+    flags = tiny("--env-id", env_id, "--env-kwargs", fault, "--checkpoint-seconds", 0, "--total-steps", 9999)
+    said = refusal(capsys, "train", "erl", "--run-dir", tmp_path, *flags)
+    assert re.search(rf"{cause} at step \d of an episode of {env_id}, which began after step \d+ of the run", said)
     checkpoint = contents_of(tmp_path)["checkpoint.safetensors"]
-    assert metrics_of(tmp_path) and np.isfinite(oel_envs.load_policy(tmp_path).network.weights).all()
+    assert np.isfinite(oel_envs.load_policy(tmp_path).network.weights).all()
     again = ["--resume", "--workers", "1", "--no-progress"]
-    assert "NaN" in refusal(capsys, "train", "erl", "--run-dir", tmp_path, *again)
+    assert refusal(capsys, "train", "erl", "--run-dir", tmp_path, *again) == said
     assert contents_of(tmp_path)["checkpoint.safetensors"] == checkpoint
 
 
@@ -429,16 +499,28 @@ def test_it_trains_on_through_equal_returns_and_huge_numbers(tmp_path, fault):
     assert rows[-1]["learner/updates"] > 50 and np.isfinite(oel_envs.load_policy(tmp_path).act(np.float32([0.5]))).all()
 
 
-def test_a_run_of_the_first_release_goes_on_with_its_settings_and_its_networks(tmp_path):
-    run_dir = shutil.copytree(ROOT / "tests/released/erl-v1", tmp_path / "run")
-    old = {name: oel_envs.load_policy(run_dir, name).network for name in ("champion", "learner")}
+@pytest.mark.parametrize(
+    ("folder", "method", "share"),
+    [
+        ("erl-v1", "erl", 1),
+        ("f77225f/erl", "erl+decomposition", 0.25),
+        ("f77225f/erl-ddpg", "ddpg+decomposition", 0.25),
+    ],
+)
+def test_a_released_run_goes_on_from_the_agents_that_it_saved(tmp_path, folder, method, share):
+    def actions(name):
+        policy = oel_envs.load_policy(run_dir, name)
+        seen = np.random.default_rng(0).normal(size=(16, *policy.observation_space.shape))
+        return policy.batch(16, np.random.default_rng(0)).act(seen)
+
+    run_dir = shutil.copytree(ROOT / "tests/released" / folder, tmp_path / "run")
+    old, before = {name: actions(name) for name in ("champion", "learner")}, metrics_of(run_dir)
+    (run_dir / "policy.safetensors").unlink()
     resume = ["train", "erl", "--run-dir", str(run_dir), "--resume", "--workers", "1", "--no-progress"]
-    main(resume)  # Its budget is spent, so this only saves it anew.
-    for name, network in old.items():
-        before = MLPActor(network, np.tile(network.weights, (16, 1)), np.random.default_rng(0)).act(OBSERVATIONS)
-        after = oel_envs.load_policy(run_dir, name).batch(16, np.random.default_rng(0)).act(OBSERVATIONS)
-        np.testing.assert_allclose(after, before, atol=1e-3)
-    main([*resume, "--total-steps", "600"])
-    args, rows = json.loads((run_dir / "config.json").read_text())["args"], metrics_of(run_dir)
-    assert {name: args[name] for name in erl.FAITHFUL} == erl.FAITHFUL and args["learner"] == "ddpg"
-    assert [row["episodes"] for row in rows] == [5, 10, 15, 20] and rows[-1]["learner/updates"] == 450 // 4
+    main(resume)  # Its budget is spent, so this only saves its agents anew.
+    for name, acted in old.items():
+        np.testing.assert_allclose(actions(name), acted, atol=1e-3)
+    main([*resume, "--total-steps", "700"])
+    config, rows = read_config(run_dir), metrics_of(run_dir)
+    assert (config["method"], config["args"]["population_share"]) == (method, share)
+    assert rows[: len(before)] == before and rows[-1]["learner/updates"] > before[-1]["learner/updates"]

@@ -1,10 +1,7 @@
-"""The compiled update equals the trainer's own, and never stands in for anything else."""
+"""The compiled update equals `TD3.update`, and never stands in for anything else."""
 
 import copy
-import sys
 from functools import partial
-from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pytest
@@ -13,92 +10,75 @@ from oel_trainers import erl
 from torch import nn
 
 from oel_envs import InputError
-from oel_envs.agents.fast.learner import update_if_stock
-from oel_envs.agents.fast.matmul import matmul
-from oel_envs.agents.network import torch_seeded
-from oel_envs.agents.off_policy.deterministic import weights_of
-from oel_envs.agents.off_policy.replay import Batch
+from oel_envs.agents import torch_seeded
+from oel_envs.agents.off_policy import TD3, Batch, weights_of
+
+DDPG = {"policy_frequency": 1, "policy_noise": 0}
 
 
-def edited(monkeypatch, old, new):
-    source = Path(erl.__file__).read_text()
-    assert old in source
-    monkeypatch.setitem(sys.modules, "my_erl", module := ModuleType("my_erl"))
-    exec(compile(source.replace(old, new), erl.__file__, "exec"), vars(module))
-    return module
-
-
-def learner_of(trainer=erl, critic="Critic", **settings):
-    args = trainer.Args(tau=0.3, weight_decay=3, saturation_penalty=0.1, **settings)
+def learner_of(actor=erl.Actor, critic=erl.Critic, critics=2, kind=TD3, **settings):
     with torch_seeded(0):
-        critics = [getattr(trainer, critic)(3, 2, 9, 17) for _ in range(1 + (args.learner == "td3"))]
-        return trainer.Learner(args, trainer.Actor(3, 2, 20), critics)
+        networks = actor(3, 2, 20), nn.ModuleList(critic(3, 2, 9, 17) for _ in range(critics))
+    return kind(*networks, tau=0.3, weight_decay=3, saturation_penalty=0.1, **settings)
 
 
-def batches():
+def learn(learner):
     with torch_seeded(0):  # The large rewards have the gradient clipped.
         normal = partial(torch.randn, 13)
-        return [Batch(normal(3), normal(2), size * normal(1), normal(3), torch.rand(13, 1)) for size in (1, 99, 1, 1)]
-
-
-@pytest.mark.parametrize("shape", [(1, 1, 1), (5, 3, 16), (13, 7, 33), (6, 20, 2)])
-def test_the_matrix_product_is_numpys_at_every_edge(shape):
-    rng = np.random.default_rng(0)
-    left, right = rng.random(shape[:2], np.float32), rng.random(shape[1:], np.float32)
-    for turn_left, turn_right in np.ndindex(2, 2):
-        given = (left.T.copy() if turn_left else left), (right.T.copy() if turn_right else right)
-        matmul(given[0], bool(turn_left), given[1], bool(turn_right), out := np.empty(shape[::2], np.float32))
-        np.testing.assert_allclose(out, left @ right, rtol=1e-5)
+        batches = [Batch(normal(3), normal(2), n * normal(1), normal(3), torch.rand(13, 1)) for n in (1, 99, 1, 1)]
+    learner.learn(batches, 1.0, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(
-    ("critic", "algorithm", "edit"),
-    [
-        ("Critic", "td3", None),
-        ("BranchedCritic", "ddpg", None),
-        ("BranchedCritic", "td3", ("self.activation()", "nn.Tanh()")),
-    ],
+    "settings",
+    [{}, {"critic": erl.BranchedCritic, "critics": 1, **DDPG}, {"critic": erl.BranchedCritic, "actor": erl.TanhActor}],
 )
-def test_the_compiled_update_equals_the_plain_one_and_they_can_take_turns(monkeypatch, critic, algorithm, edit):
-    ours = learner_of(edited(monkeypatch, *edit) if edit else erl, critic, learner=algorithm)
-    plain, before = copy.deepcopy(ours), weights_of(ours.actor)
-    with torch_seeded(1):
-        assert update_if_stock(ours, batches())
-        ours.update(batches()[0])
-        assert update_if_stock(ours, batches())
-    with torch_seeded(1):
-        for batch in [*batches(), batches()[0], *batches()]:
-            plain.update(batch)
-    assert ours.updates == plain.updates == 9 and np.abs(weights_of(ours.actor) - before).max() > 2e-3
+def test_the_compiled_update_equals_the_plain_one_even_in_turns(settings):
+    ours, plain = learner_of(**settings), learner_of(**settings, compiled=False)
+    before = weights_of(ours.actor)
+    for ours.compiled in (True, False, True):
+        assert (ours.plain_path is None) == ours.compiled and plain.plain_path
+        learn(ours), learn(plain)
+    assert ours.updates == plain.updates == 12 and np.abs(weights_of(ours.actor) - before).max() > 2e-3
     torch.testing.assert_close(ours.state()["networks"], plain.state()["networks"], atol=2e-5, rtol=1e-3)
     torch.testing.assert_close(ours.state()["optimisers"], plain.state()["optimisers"], atol=1e-5, rtol=1e-3)
 
 
+class Doubting(TD3):
+    def update(self, batch):
+        super().update(batch._replace(rewards=-batch.rewards))
+
+
+class Swapped(erl.Critic):
+    def forward(self, observations, actions):
+        return super().forward(actions, observations)
+
+
+def with_layer(number, layer):
+    def make(*sizes):
+        actor = erl.Actor(*sizes)
+        actor[number] = copy.deepcopy(layer)
+        return actor
+
+    return {"actor": make}
+
+
 @pytest.mark.parametrize(
-    ("old", "new"),
+    "own",
     [
-        ("actor_loss = -self", "actor_loss = self"),
-        ("clamp(-1, 1)", "clamp(-2, 1)"),
-        ("reduce(torch.minimum", "reduce(torch.maximum"),
-        ("mse_loss(value, target)", "mse_loss(value, -target)"),
-        ("import mse_loss", "import huber_loss as mse_loss"),
-        ("torch.cat([observations, actions], 1))", "torch.cat([actions, observations], 1))"),
-        ("nn.Tanh()", "nn.GELU()"),
-        ("nn.ReLU()", "nn.ELU(0.5)"),
-        ("nn.LayerNorm(width)", "nn.LayerNorm(width, eps=0.1)"),
-        ("nn.Linear(width, 1)", "nn.Linear(width, 1, bias=False)"),
-        ("torch.optim.AdamW,", "torch.optim.Adam,"),
-        ("1.001 - actions", "1.5 - actions"),
-        ("fused=True", "betas=(0.5, 0.9)"),
+        {"kind": Doubting},
+        {"critic": Swapped},
+        with_layer(2, nn.GELU()),
+        with_layer(2, nn.ELU(0.5)),
+        with_layer(1, nn.LayerNorm(20, eps=0.1)),
+        with_layer(0, nn.Linear(3, 20, bias=False)),
     ],
 )
-def test_an_edited_copy_takes_the_plain_path(monkeypatch, old, new):
-    ours, stock = learner_of(edited(monkeypatch, old, new)), learner_of()
-    assert not update_if_stock(ours, batches()) and ours.updates == 0
-    for learner in (ours, stock):
-        learner.learn(batches(), 1.0, np.random.default_rng(0))
-    assert ours.updates == 4
-    assert new == "clamp(-2, 1)" or not np.array_equal(weights_of(ours.actor), weights_of(stock.actor))
+def test_a_replaced_part_takes_the_plain_path(own):
+    ours, plain = learner_of(**own), learner_of(**own, compiled=False)
+    learn(ours), learn(plain)
+    assert ours.plain_path and ours.updates == 4
+    assert np.array_equal(weights_of(ours.critics), weights_of(plain.critics))
 
 
 @pytest.mark.parametrize(
@@ -109,22 +89,39 @@ def test_an_edited_copy_takes_the_plain_path(monkeypatch, old, new):
         lambda learner: learner.actor[0].weight.register_hook(lambda gradient: -gradient),
         lambda learner: learner.actor[0].requires_grad_(False),
         lambda learner: learner.target_actor.__setitem__(2, nn.Tanh()),
+        lambda learner: learner.actor_optimiser.param_groups[0].update(betas=(0.5, 0.9)),
+        lambda learner: setattr(learner, "critic_optimiser", torch.optim.SGD(learner.critics.parameters())),
         lambda learner: setattr(learner, "target_actor", learner.actor),
         lambda learner: setattr(learner, "update", lambda batch: None),
     ],
 )
 def test_a_learner_that_was_changed_while_it_ran_takes_the_plain_path(change):
     learner = learner_of()
-    assert update_if_stock(learner, [])
+    assert learner.plain_path is None
     change(learner)
-    assert not update_if_stock(learner, batches())
+    assert learner.plain_path
 
 
-@pytest.mark.parametrize("is_compiled", [True, False])
-def test_no_activation_hides_a_nan_weight(is_compiled):
+def test_an_update_that_is_replaced_on_the_class_takes_the_plain_path(monkeypatch):
+    monkeypatch.setattr(TD3, "update", lambda self, batch: None)
+    learn(learner := learner_of())
+    assert learner.updates == 0
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_the_actor_waits_for_its_critic(compiled):
+    learner = learner_of(actor_learning_starts=4, compiled=compiled)
+    before = weights_of(learner.actor)
+    for has_moved in (False, True):
+        learn(learner)
+        assert (weights_of(learner.actor) != before).any() == has_moved
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_no_activation_hides_a_nan_weight(compiled):
     for number in range(7):
-        learner = learner_of(critic="BranchedCritic", learner="ddpg")
+        learner = learner_of(critic=erl.BranchedCritic, critics=1, compiled=compiled, **DDPG)
         layers = [one for one in [*learner.actor, *learner.critics.modules()] if isinstance(one, nn.Linear)]
         layers[number].weight.data[0, 0] = np.nan
         with pytest.raises(InputError, match="gradient is NaN"):
-            update_if_stock(learner, batches()) if is_compiled else learner.update(batches()[0])
+            learn(learner)

@@ -7,7 +7,7 @@ import oel_envs
 from oel_envs.agents.network import torch_seeded
 from oel_envs.agents.off_policy.decomposition import Redistribution
 from oel_envs.agents.off_policy.deterministic import Normaliser
-from oel_envs.agents.off_policy.replay import REWARD, ReplayBuffer, episodes_of, row_width
+from oel_envs.agents.off_policy.replay import REWARD, ReplayBuffer, episodes_of
 from oel_envs.agents.off_policy.ring import Ring
 
 UNSEEN = Normaliser(np.zeros(2, np.float32), np.zeros(2, np.float32))
@@ -25,25 +25,26 @@ def counting(start, length, terminates):
     return episode(counts[:, None], np.zeros((length, 1)), counts[:-1], terminates)
 
 
+def drawn(replay, count):
+    return list(replay.batches(count, lambda rows: rows[:, REWARD], lambda seen: seen, np.random.default_rng(0)))
+
+
 @pytest.mark.parametrize(("recency", "share"), [(1, 0.25), (2, 0.5)])
 @pytest.mark.parametrize("room", [70, 400])
 def test_recency_favours_the_newest_steps_and_forgets_none(tmp_path, recency, share, room):
-    replay = ReplayBuffer(Ring(tmp_path, "replay", room, row_width(1, 1)), 1)
+    replay = ReplayBuffer(tmp_path, room, 1, 1, batch_size=9000, recency=recency)
     for start in range(0, 100, 20):
-        replay.add(counting(start, 20, True))
-    settings = {"n_step": 1, "gamma": 1, "normalise": lambda x: x, "device": "cpu", "recency": recency}
-    (batch,) = replay.batches(1, 9000, np.random.default_rng(0), rewards=lambda rows: rows[:, REWARD], **settings)
+        replay.add([counting(start, 20, True)])
+    (batch,) = drawn(replay, 1)
     ages = 99 - batch.observations.numpy().ravel()
     assert set(ages) == set(range(len(replay)))
     assert np.mean(ages < len(replay) / 4) == pytest.approx(share, abs=0.03)
 
 
 def test_n_step_transitions_stop_at_an_episodes_end_also_where_the_ring_wraps(tmp_path):
-    replay = ReplayBuffer(Ring(tmp_path, "replay", 8, row_width(1, 1)), 1)
-    for rows in (counting(100, 3, True), counting(10, 4, False), counting(20, 2, True)):
-        replay.add(rows)
-    settings = {"n_step": 3, "gamma": 0.5, "normalise": lambda x: x, "device": "cpu"}
-    batches = list(replay.batches(5, 300, np.random.default_rng(0), rewards=lambda rows: rows[:, REWARD], **settings))
+    replay = ReplayBuffer(tmp_path, 8, 1, 1, batch_size=300, n_step=3, discount=0.5)
+    replay.add([counting(100, 3, True), counting(10, 4, False), counting(20, 2, True)])
+    batches = drawn(replay, 5)
     assert [len(batch.rewards) for batch in batches] == [300] * 5
     assert {tuple(row) for row in torch.cat(batches[-1], 1)[:, [0, 2, 3, 4]].tolist()} == {
         *((10, 18.5, 13, 0.125), (11, 20.25, 14, 0.125), (12, 18.5, 14, 0.25), (13, 13, 14, 0.5)),
@@ -51,15 +52,14 @@ def test_n_step_transitions_stop_at_an_episodes_end_also_where_the_ring_wraps(tm
     }
     assert list(replay.episodes) == [(3, 4, 46), (7, 2, 41)]
 
-    resumed = ReplayBuffer(Ring(tmp_path, "replay", 8, row_width(1, 1)), 1)
-    resumed.table.load(replay.table.save())
-    resumed.find_episodes()
+    resumed = ReplayBuffer(tmp_path, 8, 1, 1)
+    resumed.load(replay.save())
     assert resumed.episodes == replay.episodes
 
 
 def redistributed(tmp_path, kind, reward, count, is_delayed=True):
     """A fit to episodes of which each dwells in a region of its own, and some fresh steps with their true rewards."""
-    replay, rng = ReplayBuffer(Ring(tmp_path, "replay", 10_000, row_width(2, 1)), 2), np.random.default_rng(0)
+    replay, rng = ReplayBuffer(tmp_path, 10_000, 2, 1), np.random.default_rng(0)
     with torch_seeded(0):
         rewards = Redistribution(replay, kind)
     for _ in range(count):
@@ -68,7 +68,7 @@ def redistributed(tmp_path, kind, reward, count, is_delayed=True):
         actions = rng.uniform(-1, 1) + rng.normal(0, 0.3, (length, 1))
         true = reward(*seen[1:].T, actions[:, 0])
         paid = np.append(np.zeros(length - 1), true.sum()) if is_delayed else true
-        replay.add(rows := episode(seen, actions, paid, False))
+        replay.add([rows := episode(seen, actions, paid, False)])
         rewards.update([rows], UNSEEN, rng)
     seen, actions = rng.uniform(-2, 2, (201, 2)), rng.uniform(-1, 1, (200, 1))
     return rewards, episode(seen, actions, np.zeros(200), False), reward(*seen[1:].T, actions[:, 0])

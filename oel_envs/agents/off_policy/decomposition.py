@@ -153,6 +153,13 @@ class Redistribution:
         self._errors = dict.fromkeys(self._models, 0.0)
         self.chosen: str | None = None
         self._fitted_at = self._paying_steps = 0
+        self._reward_sum = self._largest_reward = 0.0  # Of their sizes.
+
+    @property
+    def scale(self) -> float:
+        """The factor by which a step pays 0.1 on average, dense or delayed; but no rare reward exceeds 100."""
+        total = self._reward_sum
+        return min(0.1 * self._replay.table.added / total, 100 / self._largest_reward) if total else 1.0
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, REWARD] if self.chosen is None else self._models[self.chosen](rows)
@@ -161,8 +168,10 @@ class Redistribution:
         self, episodes: Sequence[np.ndarray], normaliser: Normaliser, rng: np.random.Generator
     ) -> dict[str, float]:
         """Call this once the new `episodes` are in the buffer. It gives metrics."""
-        steps = self._replay.table.added
-        self._paying_steps += sum(int(np.count_nonzero(rows[:, REWARD])) for rows in episodes)
+        steps, sizes = self._replay.table.added, np.abs(np.concatenate([rows[:, REWARD] for rows in episodes]))
+        self._paying_steps += int(np.count_nonzero(sizes))
+        self._reward_sum += float(sizes.sum())
+        self._largest_reward = max(self._largest_reward, float(sizes.max()))
         if not self._models or (self._is_automatic and self._paying_steps > steps / 2):
             self.chosen = None
             return {}
@@ -186,6 +195,7 @@ class Redistribution:
 
     def state(self) -> dict[str, Any]:
         counts = {"errors": self._errors, "fitted_at": self._fitted_at, "paying_steps": self._paying_steps}
+        counts |= {"reward_sum": self._reward_sum, "largest_reward": self._largest_reward}
         return counts | {"chosen": self.chosen, "models": {kind: model.state() for kind, model in self._models.items()}}
 
     def load_state(self, state: dict[str, Any]) -> None:
@@ -193,3 +203,4 @@ class Redistribution:
             model.load_state(state["models"][kind])
         self._errors, self.chosen = state["errors"], state["chosen"]
         self._fitted_at, self._paying_steps = state["fitted_at"], state["paying_steps"]
+        self._reward_sum, self._largest_reward = state["reward_sum"], state["largest_reward"]

@@ -20,7 +20,8 @@ from oel_envs.agents.references import class_named, name_of
 from oel_envs.errors import InputError
 
 Shapes = Sequence[tuple[int, ...]]
-_CLIP = 10.0  # In standard deviations.
+CLIP = 10.0  # In standard deviations.
+_MIRRORED = 0.8
 
 
 def weights_of(module: nn.Module) -> np.ndarray:
@@ -56,7 +57,7 @@ class Normaliser:
         if not self.count:
             return observations
         scaled = (observations - self.mean) * self.scale
-        return np.maximum(np.minimum(scaled, _CLIP, out=scaled), -_CLIP, out=scaled)
+        return np.maximum(np.minimum(scaled, CLIP, out=scaled), -CLIP, out=scaled)
 
     @cached_property
     def scale(self) -> np.ndarray:
@@ -114,7 +115,7 @@ class DeterministicPolicy:
         """`make_actor` is a module's class with its arguments, which must be JSON data."""
         with torch_seeded(0):
             blocks = blocks_of(make_actor())
-        if blocks is None:
+        if not blocks:
             kind: Any = make_actor.func
             config = DeterministicConfig(None, name_of(kind), make_actor.args, make_actor.keywords)
         else:
@@ -147,7 +148,7 @@ class DeterministicPolicy:
         self.normaliser = new
         if not old.count or self.config.blocks is None:
             return
-        had_a_scale = old.scale < _CLIP * new.scale  # A number that has only now begun to move would get huge weights.
+        had_a_scale = old.scale < CLIP * new.scale  # A number that has only now begun to move would get huge weights.
         shift = np.where(had_a_scale, (new.mean - old.mean) * old.scale, 0)
         stretch = np.where(had_a_scale, old.scale / new.scale, 1)
         for member in members:
@@ -164,6 +165,20 @@ class DeterministicPolicy:
         for block, into, out_of in zip(self.config.blocks or (), matrices, matrices[1:], strict=False):
             if Block(*block).activation == "relu":
                 into[1::2], out_of[:, 1::2] = -into[:-1:2], -out_of[:, :-1:2]
+
+    def perturb(self, weights: np.ndarray, change: float, features: np.ndarray, rng: np.random.Generator) -> None:
+        """Add noise to all matrices, scaled to move the actions on `features` by `change` (Lehman et al., 2018)."""
+        noise = np.zeros_like(weights)
+        for own, matrix in zip(parts(noise, self.shapes), parts(weights, self.shapes), strict=True):
+            if matrix.ndim > 1:
+                own[:] = rng.standard_normal(matrix.shape, np.float32) * matrix.std()
+        if rng.random() < _MIRRORED:  # Near-linear actors evolve much faster, and this keeps them so.
+            self.mirror(noise)
+        before, size = self.outputs(weights, features), change
+        for _ in range(2):
+            moved = float(np.sqrt(np.mean((self.outputs(weights + size * noise, features) - before) ** 2)))
+            size = min(size * change / (moved + 1e-6), 1.0)
+        weights += size * noise
 
     @torch.no_grad()
     def outputs(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:

@@ -2,28 +2,22 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from oel_envs.errors import InputError
+from oel_envs.agents.off_policy.ring import Ring
 
 REWARD, CONTINUES, STEPS_LEFT = -3, -2, -1
 """A row holds the observation, the action, the next observation and then these. Value goes on where CONTINUES is 1."""
 LATEST_EPISODES = 2000
+OfRows = Callable[[np.ndarray], np.ndarray]
 _ROWS_AT_ONCE = 1024  # Several batches are drawn in one go, but no more than the cache holds.
-
-
-class Table(Protocol):
-    """The latest rows: row `n` is at `n % len(rows)`."""
-
-    rows: np.ndarray
-    added: int
-
-    def add(self, rows: np.ndarray) -> None: ...
 
 
 class Episode(NamedTuple):
@@ -44,10 +38,6 @@ class Batch(NamedTuple):
     """Gamma to the power of those steps, or 0 where value ends."""
 
 
-def row_width(observation_size: int, action_size: int) -> int:
-    return 2 * observation_size + action_size - REWARD
-
-
 def episodes_of(steps: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     """The rows of episodes that were played side by side.
 
@@ -57,22 +47,39 @@ def episodes_of(steps: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
     playing, *vectors, rewards, value_ends = map(np.array, zip(*steps, strict=True))
     steps_left = playing.sum(0) - 1 - np.arange(len(playing))[:, None]
     rows = np.concatenate([*vectors, np.stack([rewards, ~value_ends, steps_left], 2)], 2, dtype=np.float32)
-    if not np.isfinite(rows[playing]).all():
-        raise InputError("an actor gave an action that is NaN or infinite")
     return [rows[:length, index].copy() for index, length in enumerate(playing.sum(0))]
 
 
+def returns_of(episodes: Sequence[np.ndarray]) -> np.ndarray:
+    return np.array([episode[:, REWARD].sum(dtype=np.float64) for episode in episodes])
+
+
+@dataclass(eq=False)
 class ReplayBuffer:
-    def __init__(self, table: Table, observation_size: int) -> None:
-        self.table = table
-        self.observation = slice(0, observation_size)
-        self.action = slice(observation_size, REWARD - observation_size)
-        self.next_observation = slice(REWARD - observation_size, REWARD)
+    """The latest `capacity` transitions. `save` writes those that are new into `folder`."""
+
+    folder: Path
+    capacity: int
+    observation_size: int
+    action_size: int
+    batch_size: int = 128
+    n_step: int = 1
+    discount: float = 0.99
+    recency: float = 1.0
+    """A drawn transition's age, as a fraction of the buffer, is a uniform number to this power."""
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        seen, both = self.observation_size, self.observation_size + self.action_size
+        self.observation, self.action, self.next_observation = slice(0, seen), slice(seen, both), slice(both, REWARD)
+        self.table = Ring(self.folder, "replay", self.capacity, both + seen - REWARD)
+        self.save = self.table.save
         self.episodes: deque[Episode] = deque(maxlen=LATEST_EPISODES)
         """The latest of those that are still whole."""
 
-    def find_episodes(self) -> None:
-        """After the table has been loaded."""
+    def load(self, added: int) -> None:
+        """Go back to the moment when `save` returned `added`."""
+        self.table.load(added)
         table, first = self.table, self.table.added - len(self)
         ends = first + 1 + np.flatnonzero(table.rows[np.arange(first, table.added) % len(table.rows), STEPS_LEFT] == 0)
         bounds = [first, *ends.tolist()][-LATEST_EPISODES - 1 :]
@@ -80,47 +87,29 @@ class ReplayBuffer:
             self._note(start, self.rows(np.arange(start, end)))
 
     def __len__(self) -> int:
-        return min(self.table.added, len(self.table.rows))
+        return min(self.table.added, self.capacity)
 
     def rows(self, numbers: np.ndarray) -> np.ndarray:
-        return self.table.rows.take(numbers % len(self.table.rows), 0)
+        return self.table.rows.take(numbers % self.capacity, 0)
 
-    def add(self, episode: np.ndarray) -> None:
-        self.table.add(episode)
-        self._note(self.table.added - len(episode), episode)
+    def add(self, episodes: Sequence[np.ndarray]) -> None:
+        for episode in episodes:
+            self.table.add(episode)
+            self._note(self.table.added - len(episode), episode)
 
     def _note(self, start: int, rows: np.ndarray) -> None:
         self.episodes.append(Episode(start, len(rows), float(rows[:, REWARD].sum(dtype=np.float64))))
         # One that begins with the oldest row goes too, since a resumed run cannot tell whether it is whole.
-        while self.episodes and self.episodes[0].start <= self.table.added - len(self.table.rows):
+        while self.episodes and self.episodes[0].start <= self.table.added - self.capacity:
             self.episodes.popleft()
 
-    def _draw(self, count: int, recency: float, rng: np.random.Generator) -> np.ndarray:
-        if recency == 1:  # Stored runs go on with the draws that they began with.
-            return rng.integers(len(self), size=count)
-        ages = (len(self) * rng.random(count) ** recency).astype(np.int64)
-        return (self.table.added - 1 - ages) % len(self.table.rows)
-
-    def batches(
-        self,
-        count: int,
-        size: int,
-        rng: np.random.Generator,
-        *,
-        n_step: int,
-        gamma: float,
-        rewards: Callable[[np.ndarray], np.ndarray],
-        normalise: Callable[[np.ndarray], np.ndarray],
-        device: str,
-        recency: float = 1.0,
-    ) -> Iterator[Batch]:
-        """`rewards` gives the reward of each of some rows. No transition spans two episodes.
-
-        A transition's age, as a share of the buffer, is a uniform draw to the power `recency`.
-        """
+    def batches(self, count: int, rewards: OfRows, normalise: OfRows, rng: np.random.Generator) -> Iterator[Batch]:
+        """`rewards` gives the reward of each of some rows. No transition spans two episodes."""
+        size, n_step, gamma = self.batch_size, self.n_step, self.discount
         ahead, at_once = np.arange(n_step)[:, None], max(1, _ROWS_AT_ONCE // size)
         for done in range(0, count, at_once):
-            starts = self._draw(min(at_once, count - done) * size, recency, rng)
+            ages = (len(self) * rng.random(min(at_once, count - done) * size) ** self.recency).astype(np.int64)
+            starts = (self.table.added - 1 - ages) % self.capacity
             further = np.minimum(self.table.rows[starts, STEPS_LEFT], n_step - 1).astype(np.int64)
             rows = self.rows(starts + np.minimum(ahead, further))
             paid = rewards(rows.reshape(-1, rows.shape[-1])).reshape(n_step, -1)
@@ -131,5 +120,5 @@ class ReplayBuffer:
                 normalise(rows[-1, :, self.next_observation]),
                 (rows[-1, :, CONTINUES] * gamma ** (further + 1))[:, None],
             )
-            tensors = (torch.from_numpy(np.ascontiguousarray(column, np.float32)).to(device) for column in columns)
-            yield from map(Batch, *(tensor.split(size) for tensor in tensors))
+            tensors = (torch.from_numpy(np.ascontiguousarray(column, np.float32)) for column in columns)
+            yield from map(Batch, *(tensor.to(self.device).split(size) for tensor in tensors))

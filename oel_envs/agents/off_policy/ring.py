@@ -21,9 +21,6 @@ class Ring:
             raise InputError(f"there is no room in memory for {capacity:,} rows of {width} numbers") from None
         self.added = self._saved = 0
 
-    def __len__(self) -> int:
-        return min(self.added, len(self.rows))
-
     def add(self, rows: np.ndarray) -> None:
         self.added += len(rows)
         kept = rows[-len(self.rows) :]

@@ -1,6 +1,5 @@
 """Small parts of off-policy learners, in plain PyTorch."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from oel_envs.agents.network import torch_seeded
+from oel_envs.agents.fast.learner import NOT_FINITE
 from oel_envs.errors import InputError
-
-NOT_FINITE = "the learner's gradient is NaN or infinite: lower its learning rates or --reward-scale"
 
 
 def step(optimiser: Optimizer, loss: Tensor, max_grad_norm: float) -> None:
@@ -49,12 +46,3 @@ def load_optimiser_state(optimiser: Optimizer, state: dict[str, Any]) -> None:
         for number, own in state.items()
     }
     optimiser.load_state_dict(optimiser.state_dict() | {"state": tensors})
-
-
-def check_critic(critic: nn.Module, observation_size: int, action_size: int, device: str) -> None:
-    with torch.no_grad(), torch_seeded(0):
-        values = copy.deepcopy(critic)(
-            *(torch.zeros(2, size, device=device) for size in (observation_size, action_size))
-        )
-    if values.shape != (2, 1):  # Any other would be broadcast against the targets in silence.
-        raise InputError(f"the critic must give shape (2, 1) for 2 transitions, got {tuple(values.shape)}")
