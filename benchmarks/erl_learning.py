@@ -1,7 +1,7 @@
 """What ERL learns.
 
 pendulum: episodes until the hard double pendulum is solved.
-tasks:    the final champion's score on tasks that pay only at the end, beside an untrained actor's.
+tasks:    the final champion's score on tasks that pay only at the end.
 
 Both can be run in parts. A run goes on from its checkpoint, its row is stored when it ends, and other rows are kept.
 """
@@ -16,76 +16,57 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
-from common import FIRST_SEED, add_rows, column, grouped, read_rows, record, spread, study_parser, table
+from common import add_rows, column, grouped, read_rows, record, spread, study_parser, table
 from oel_trainers import erl
 
 import oel_envs
-from oel_envs.agents import Policy
-from oel_envs.runs.arguments import parse_args
-from oel_envs.runs.folder import read_log
+from oel_envs.runs import parse_args
+from oel_envs.runs.logs import read_log
 
-SOLVED, TEST_EPISODES, TEST_SEED = 9100, 10, 1000
-METHODS = {
-    "ERL": "",
-    "Learner alone": "--algo rl",
-    "Evolution alone": "--algo ea",
-    "No decomposition": "--redistribute none",
-    "An update a step": "--updates-per-step 1",
-    "Paper": "--preset paper",
+SOLVED, TEST_EPISODES, TEST_SEED, FIRST_SEED = 9100, 10, 1000, 141
+METHODS = {  # By the name that a run gives itself.
+    "erl+decomposition": "",
+    "erl+extras": "--redistribute none",
+    "td3+decomposition": "--algo rl",
+    "ea+extras": "--algo ea",
+    "erl": "--algo erl",
+    "ddpg": "--algo ddpg",
 }
-RECORDS = {"HalfCheetah": 11_000, "Hopper": 3400, "Walker2d": 4700, "Ant": 4400, "Swimmer": 340}
-DELAYED = {"Pendulum": "Pendulum-v1", "BipedalWalker": "BipedalWalker-v3", "Lander": "LunarLanderContinuous-v3"}
-TASKS = {task: f"oel/Hard{task}-v0" for task in RECORDS} | {task: f"erl_learning:Delayed{task}-v0" for task in DELAYED}
-
-for _task, _base in DELAYED.items():
-    if f"Delayed{_task}-v0" not in gymnasium.registry:
-        gymnasium.register(
-            f"Delayed{_task}-v0",
-            gymnasium.spec(_base).entry_point,
-            max_episode_steps=gymnasium.spec(_base).max_episode_steps,
-            kwargs=gymnasium.spec(_base).kwargs,
-            additional_wrappers=(oel_envs.DelayedReward.wrapper_spec(every=None),),
-        )
+TASKS = ["HardHalfCheetah", "HardHopper", "HardWalker2d", "HardAnt", "HardSwimmer"]
 
 
-def train(run_dir: Path, flags: str) -> dict[str, Any]:
+def train(run_dir: Path, flags: str, method: str) -> dict[str, Any]:
     """Finish a run on one core. Give what its row says of it, with the CPU time of all its starts."""
-    clock, start = run_dir.with_suffix(".json"), time.process_time()
+    clock, start, flags = Path(f"{run_dir}.json"), time.process_time(), f"{flags} {METHODS[method]}".strip()
     seconds = json.loads(clock.read_text()) if clock.exists() else 0
     own = ["--run-dir", str(run_dir), "--workers", "1", "--no-progress", *["--resume"] * run_dir.exists()]
     try:
         erl.train(parse_args(erl.Args, [*shlex.split(flags), *own]))
     finally:
         clock.write_text(json.dumps(seconds := round(seconds + time.process_time() - start, 1)))
-    return record(run_dir, flags) | {"cpu_seconds": seconds}
+    row = record(run_dir, flags)
+    return {"method": row["config"]["method"], "cpu_seconds": seconds} | row
 
 
 def pendulum(runs: Path, method: str, seed: int) -> dict[str, Any]:
-    run_dir = runs / f"erl-pendulum-{method.replace(' ', '-')}-{seed}"
-    flags = f"--target-score {SOLVED} --total-episodes 10000 --total-steps 2000000 --seed {seed} {METHODS[method]}"
-    row, last = train(run_dir, flags.strip()), read_log(run_dir, "metrics.jsonl")[-1]
-    return {"method": method, "solved": last.get("score/champion", 0) >= SOLVED, "episodes": last["episodes"]} | row
+    run_dir = runs / f"pendulum-{method}-{seed}"
+    row = train(run_dir, f"--target-score {SOLVED} --total-episodes 10000 --total-steps 2000000 --seed {seed}", method)
+    last = read_log(run_dir, "metrics.jsonl")[-1]
+    return {"solved": (score := last["score/champion"]) >= SOLVED, "score": score, "episodes": last["episodes"]} | row
 
 
 def task_row(runs: Path, steps: int, task: str, method: str, seed: int) -> dict[str, Any]:
-    def score(policy: Policy) -> float:
-        return float(oel_envs.evaluate(policy, TASKS[task], episodes=TEST_EPISODES, seed=TEST_SEED).returns.mean())
-
-    run_dir = runs / f"erl-{task}-{steps}-{method.replace(' ', '-')}-{seed}"
+    run_dir, env_id = runs / f"{task}-{steps}-{method}-{seed}", f"oel/{task}-v0"
     # Tests change nothing. They are for the curves, and only the last champion is scored.
-    flags = f"--env-id {TASKS[task]} --total-steps {steps} --test-episodes 1 --test-every 50 --seed {seed}"
-    row = train(run_dir, f"{flags} {METHODS[method]}".strip())
-    scores = {"score": score(oel_envs.load_policy(run_dir))}
-    if method == "ERL":
-        at_the_start = erl.ERL(erl.resolved(parse_args(erl.Args, shlex.split(flags))), erl.Actor, erl.Critic)
-        scores["untrained"] = score(Policy(at_the_start.policies()["learner"]))
-    return {"task": task, "budget": steps, "method": method} | scores | row
+    flags = f"--env-id {env_id} --total-steps {steps} --test-episodes 1 --test-every 50 --seed {seed}"
+    row = train(run_dir, flags, method)
+    scores = oel_envs.evaluate(oel_envs.load_policy(run_dir), env_id, episodes=TEST_EPISODES, seed=TEST_SEED)
+    return {"task": task, "budget": steps, "score": float(scores.returns.mean())} | row
 
 
 def row_key(row: dict[str, Any]) -> tuple[Any, ...]:
-    place = (list(TASKS).index(row["task"]), row["budget"]) if "task" in row else ()
+    place = (TASKS.index(row["task"]), row["budget"]) if "task" in row else ()
     return *place, list(METHODS).index(row["method"]), row["seed"]
 
 
@@ -96,25 +77,23 @@ def tables() -> list[str]:
 
     contests = [
         [
-            *(method, f"{column(rows, 'solved').sum()} of {len(rows)}"),
+            *(f"`{method}`", f"{column(rows, 'solved').sum()} of {len(rows)}"),
             *(median(rows, name) for name in ("episodes", "step", "cpu_seconds")),
-            " ".join(f"{row['episodes']:,}" if row["solved"] else "-" for row in rows),
+            *(spread(column(rows, name), ",.0f") for name in ("episodes", "score")),
         ]
         for (method,), rows in grouped(read_rows("erl_pendulum"), "method").items()
     ]
     scores = [
         [
-            *(task, f"{budget:,}", method, " ".join(map(str, column(rows, "seed")))),
-            spread(column(rows, "score"), "z,.0f"),
-            spread(column(rows, "untrained"), "z,.0f") if method == "ERL" else "",
+            *(task, f"{budget:,}", f"`{method}`", len(rows), spread(column(rows, "score"), "z,.0f")),
             f"{column(rows, 'cpu_seconds').mean() / 60:.1f}",
         ]
         for (task, budget, method), rows in grouped(read_rows("erl_tasks"), "task", "budget", "method").items()
     ]
     medians = ["Median episodes", "Median steps", "Median CPU seconds"]
     return [
-        table(["Method", "Solved", *medians, "Episodes of each seed"], contests),
-        table(["Task", "Steps", "Method", "Seeds", "Score", "Untrained actor", "CPU minutes"], scores),
+        table(["Method", "Solved", *medians, "Episodes played", "Last test score"], contests),
+        table(["Task", "Steps", "Method", "Seeds", "Score", "CPU minutes"], scores),
     ]
 
 
@@ -124,7 +103,7 @@ def main() -> None:
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--steps", type=int, default=300_000, help="for each run of a task (300,000)")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:4])
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:2])
     args = parser.parse_args()
     args.runs.mkdir(parents=True, exist_ok=True)
     seeds = range(args.first_seed, args.first_seed + (args.seeds or (10 if args.study == "pendulum" else 3)))

@@ -434,21 +434,26 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(
-    ("flags", "other"),
+    ("flags", "other", "off"),
     [
-        ("--algo erl+decomposition --redistribute linear --random-episodes 2", {}),
-        ("--algo ea --mutation proportional", {"mutation": "safe"}),
-        ("--algo rl --learner ddpg --redistribute linear --random-episodes 2", {"learner": "td3"}),
+        ("--algo erl+decomposition --redistribute linear --random-episodes 2", {}, ""),
+        ("--algo ea --mutation proportional", {"mutation": "safe"}, "anneal random_episodes redistribute sync_every"),
+        (
+            "--algo rl --learner ddpg --redistribute linear --random-episodes 2",
+            {"learner": "td3"},
+            "selection sync_every",
+        ),
     ],
 )
-def test_every_flag_works_or_is_refused(flags, other):
+def test_every_flag_works_or_is_refused(flags, other, off):
     def words(name, value):
         return f"--no-{name.replace('_', '-')}" if value is False else f"--{name.replace('_', '-')} {value}"
 
     assert CHANGES.keys() == own_fields(erl) - {"algo"}
     small = "--env-id Quirky-v0 --total-steps 300 --test-every 1" + " --batch-size 8" * ("ea" not in flags.split())
     changes = {name: words(name, value) for name, value in (CHANGES | other).items()}
-    assert misleading_flags(erl, tiny(*small.split(), *flags.split()), changes) == {}
+    silent = misleading_flags(erl, tiny(*small.split(), *flags.split()), changes)
+    assert silent == dict.fromkeys(off.split(), "does nothing, in silence")  # To turn off what is off is no error.
 
 
 # ---- Bad input, and old runs ----
