@@ -155,8 +155,7 @@ def _score(records: Sequence[RunRecord], args: Namespace) -> tuple[Comparison, b
     episodes = usual_episodes if args.episodes is None else check_int("--episodes", args.episodes, 1)
     candidates = WORST_CASE_LEVELS if args.candidates is None else check_int("--candidates", args.candidates, 1)
     levels: Any = candidates if are_drawn else chosen_levels(runs[0], args)
-    named = (run.args.get(name) for run in runs for name in ("encoder", "network"))
-    imports = sorted({name for name in named if isinstance(name, str) and ":" in name})
+    imports = sorted({name for run in runs for name in run.own_classes()})
     with open_workers(count, count, cluster=args.cluster, env_id=task.env_id, imports=imports) as workers:
         results = {
             run.name: run.score(levels, episodes, args.seed, workers)

@@ -103,11 +103,12 @@ class Task:
 
 def without_training_arguments(env_id: str, env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of training, less any pinned level and all that the rules for evaluation decide."""
+    env_kwargs = {name: value for name, value in env_kwargs.items() if name != "render_mode"}
     arguments = {name: value for name, value in env_kwargs.items() if name not in ("level", "max_episode_steps")}
     with make_env(env_id, **arguments) as env:
         inner = env.unwrapped
     if not isinstance(inner, LevelEnv):
-        return dict(env_kwargs)
+        return env_kwargs
     return {name: value for name, value in arguments.items() if name not in inner.evaluation_kwargs}
 
 

@@ -2,15 +2,21 @@
 
 from pathlib import Path
 
-from oel_envs.errors import InputError, warn
+from oel_envs.errors import InputError, LevelError, warn
+from oel_envs.levels import level_from_dict
 from oel_envs.reports.family import read_family
-from oel_envs.runs.logs import LEVELS_FILE, LoggedLevel, sample_levels
+from oel_envs.reports.records import RunRecord
+from oel_envs.runs.logs import LEVELS_FILE, LoggedLevel, iter_log, sample_levels
 
 
 def logged_levels(run_dir: Path, count: int) -> tuple[list[LoggedLevel], int]:
     """As `sample_levels`, but there may be none, and each of POET's has the step of its birth and its best score."""
     if not (log := run_dir / LEVELS_FILE).is_file() or not log.stat().st_size:
         return [], 0
+    try:
+        level_from_dict(next(iter_log(run_dir, LEVELS_FILE), {}))
+    except LevelError:
+        RunRecord(run_dir).make_task({})  # The kind may be the user's own, which comes with its environment.
     pairs = {}
     try:
         pairs = {pair.level: pair for pair in read_family(run_dir).pairs}

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 
 from oel_envs.errors import InputError, warn
@@ -41,6 +42,8 @@ class RunRecord:
     def make_task(self, env_kwargs: Mapping[str, Any]) -> Task:
         """The environment that it trained in, as evaluation makes it, with `env_kwargs` over its arguments."""
         check_stored_environment(self.path)
+        if self.env_id not in gymnasium.registry and ":" not in self.env_id:
+            raise InputError(f"{self.name} plays {self.env_id}: name the module that registers that with --import")
         return Task(self.env_id, without_training_arguments(self.env_id, self.args["env_kwargs"]) | dict(env_kwargs))
 
     @cached_property

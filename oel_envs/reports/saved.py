@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from oel_envs.agents.policy import Policy, load_policy
+from oel_envs.agents.references import NAMED
 from oel_envs.errors import InputError
 from oel_envs.evaluation import Evaluation, Scores, evaluate, worst_case
 from oel_envs.evaluation.scoring import as_agent
 from oel_envs.evaluation.task import Levels, NamedLevels, Task
+from oel_envs.imports import check_stored_names
 from oel_envs.levels import Level, load_levels
 from oel_envs.reports.family import read_family
 from oel_envs.reports.records import RunRecord
@@ -46,6 +48,12 @@ class SavedRun(RunRecord):
             raise InputError(f"{self.name}: only POET's levels have agents of their own")
         self.policy = open_policy(path, agent if self._pairs is None else None)
         as_agent(self.policy, self.task)
+
+    def own_classes(self) -> list[str]:
+        """The `module:Name` of each part of the user's own, which every worker needs."""
+        named = {part: self.args.get(part) for part in ("encoder", "network")}
+        check_stored_names(named, self.path, NAMED)
+        return [name for name in named.values() if isinstance(name, str) and name.count(":") == 1]
 
     def levels(self, levels: Levels = None, suite: str | None = None) -> NamedLevels:
         """`levels` as `evaluate` takes them, or else a suite. Own agents play the run's own levels."""
