@@ -1,31 +1,29 @@
 """What POET creates and solves. Every score here is measured anew on Box2D.
 
-main:     three seeds with default settings, one core each.
-controls: the papers' controls for the first of them, at equal steps.
-fidelity: agents of that run, from poor to good, on Box2D and on the batched kernel.
+default:    `oel train poet` with no flags but the budget.
+open-ended: the preset of that name.
+fidelity:   agents of `pretrained:poet`, from poor to good, on Box2D and on the batched kernel.
 """
 
 import argparse
-import json
-import shlex
 from contextlib import closing
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
-from common import column, grouped, read_rows, record, study_parser, table, train_all, write_rows
+from common import FIRST_SEED, add_rows, column, grouped, read_rows, record, study_parser, table, train_all, write_rows
 
 import oel_envs
-from oel_envs import WalkerLevel
+from oel_envs import CppnSpace, WalkerLevel
+from oel_envs.agents import Policy, make_network
 from oel_envs.evaluation import evaluate, play_episodes
-from oel_envs.runs.folder import read_config, read_log
-from oel_envs.tensor_file import read_tensor_file
+from oel_envs.runs.config import read_config
 from oel_envs.walker.level import MARKS
 from oel_envs.walker.model import SOLVED_RETURN
 
-SEEDS = (111, 112, 113)  # None of them was used in tuning.
-EPISODES, HARDEST = 10, 2
+PRESETS = {"default": "", "open-ended": "--preset open-ended "}
+EPISODES, COMPARED_EPISODES = 5, 8
 COURSES: dict[str, dict[str, Any]] = {
     "flat": {},
     "rough": {"roughness": 2},
@@ -33,125 +31,58 @@ COURSES: dict[str, dict[str, Any]] = {
     "pits": {"pit_gap": (0.8, 2.4)},
     "stairs": {"stair_height": (0.2, 0.6), "stair_steps": 3},
 }
-POLICIES, COMPARED_EPISODES = 10, 12
 
 
-def score(run_dir: Path, flags: str, episodes: int = EPISODES) -> dict[str, Any]:
-    """Each pair's last agent on its own level."""
-    history, log = read_log(run_dir, "history.jsonl"), read_log(run_dir, "metrics.jsonl")
-    events = grouped(history, "event")
-    solves = {event["pair"]: event for event in events.get(("solved",), ())}
-    retired = {event["pair"]: event["step"] for event in events.get(("retirement",), ())}
-    env_id = read_config(run_dir)["args"]["env_id"]
-    saved = read_tensor_file(run_dir / "checkpoint.safetensors", "checkpoint", 1)["state"]
-    pairs = []
-    for birth in events["birth",]:
-        level = oel_envs.level_from_dict(birth["level"])
-        policy = oel_envs.load_policy(run_dir, f"pair-{birth['pair']}")
-        returns = evaluate(policy, env_id, [level], episodes=episodes).returns
-        pair = {"parent": birth["parent"], "level": birth["level"], "born": birth["step"]}
-        state = saved[birth["pair"]]
-        pair |= {name: state[name] for name in ("steps", "is_new_challenge")}
-        pair |= {"until": log[-1]["step"] if state["is_active"] else retired[birth["pair"]]}
-        if solve := solves.get(birth["pair"]):
-            pair |= {"seconds": log[solve["iteration"] - 1]["seconds"]}
-        pairs.append(pair | {"score": round(float(returns.mean()), 1)})
-    rejections = [event["reason"] for event in events.get(("rejection",), ())]
-    counts = {
-        "solver_steps": log[-1]["solver_steps"],
-        "transfers": len(events.get(("transfer",), ())),
-        "too_hard": rejections.count("too hard"),
-        "too_easy": rejections.count("too easy"),
-    }
-    return record(run_dir, flags) | counts | {"pairs": pairs}
-
-
-def solved(row: dict[str, Any]) -> list[dict[str, Any]]:
-    return [pair for pair in row["pairs"] if pair["score"] >= SOLVED_RETURN]
-
-
-def level_of(pair: dict[str, Any]) -> WalkerLevel:
-    return cast(WalkerLevel, oel_envs.level_from_dict(pair["level"]))
-
-
-def difficulty(pair: dict[str, Any]) -> tuple[int, float]:
-    """POET's marks that the built terrain meets, and then its mean share of the three."""
-    level = level_of(pair)
+def difficulty(level: Any) -> float:
+    """A CPPN course's mean slope; or else the mean share of POET's three marks that the built terrain reaches."""
+    if not isinstance(level, WalkerLevel):
+        return CppnSpace().describe(level)["mean_slope"]
     built = level.obstacles()
     sizes = np.array([level.roughness, max(built.stumps, default=0), max(built.pits, default=0)])
-    return level.built_challenges, float(np.minimum(sizes / MARKS, 1).mean())
+    return float(np.minimum(sizes / MARKS, 1).mean())
 
 
-def as_built(pair: dict[str, Any]) -> str:
-    built = level_of(pair).obstacles()
-    ranges = (f"{min(sizes):.1f} to {max(sizes):.1f}" if sizes else "none" for sizes in (built.stumps, built.pits))
-    return "; ".join([f"{level_of(pair).roughness:g}", *ranges])
+def as_built(level: Any) -> str:
+    if not isinstance(level, WalkerLevel):
+        return "mean slope {mean_slope:.2f}, steepest {max_slope:.2f}".format(**CppnSpace().describe(level))
+    largest = (f"{name} {max(sizes):.1f}" for name, sizes in level.obstacles()._asdict().items() if sizes)
+    return ", ".join([f"roughness {level.roughness:g}", *largest])
 
 
-def summary_table(rows: list[dict[str, Any]]) -> str:
-    def line(row: dict[str, Any]) -> list[Any]:
-        marks, hardest = [difficulty(pair)[0] for pair in solved(row)], max(solved(row), key=difficulty, default=None)
-        return [
-            row["name"],
-            f"{row['step'] / 1e6:.0f}M",
-            f"{len(marks)} of {len(row['pairs'])}",
-            ", ".join(str(marks.count(count)) for count in (1, 2, 3)),
-            *([as_built(hardest), f"{difficulty(hardest)[1]:.2f}", f"{hardest['score']:.0f}"] if hardest else [""] * 3),
-            f"{row['too_easy']}, {row['too_hard']}",
-        ]
+def score(run_dir: Path) -> dict[str, Any]:
+    """Each pair's last agent on its own level. The hardest that is solved is then played anew, by three agents."""
+    env_id, levels = read_config(run_dir)["args"]["env_id"], oel_envs.load_levels(run_dir)
 
-    header = ["Run", "Steps", "Solved", "With 1, 2, 3 marks", "Hardest: roughness; stumps; pits", "Share of the marks"]
-    return table([*header, "Its score", "Too easy, too hard"], map(line, rows))
+    def mean(policy: Policy, level: Any, seed: int = 0) -> float:
+        return round(float(evaluate(policy, env_id, [level], episodes=EPISODES, seed=seed).returns.mean()), 1)
 
-
-def lineage_steps(row: dict[str, Any], pair: dict[str, Any]) -> int:
-    """The steps that were spent on learning the pair's level and its ancestors."""
-    return pair["steps"] + (0 if pair["parent"] is None else lineage_steps(row, row["pairs"][pair["parent"]]))
-
-
-def from_scratch(pair: dict[str, Any], steps: int) -> str:
-    """The flags that train on the pair's level alone."""
-    return f"--env-kwargs {shlex.quote(json.dumps({'level': pair['level']}))} --reproduce-every 0 --total-steps {steps}"
-
-
-def run_all(args: argparse.Namespace, variants: dict[str, str]) -> list[dict[str, Any]]:
-    runs = {args.runs / f"poet-{name.partition(':')[0]}": flags for name, flags in variants.items()}
-    train_all("poet", runs, args.jobs)
-    return [{"name": name} | score(*run) for name, run in zip(variants, runs.items(), strict=True)]
-
-
-def seeds(args: argparse.Namespace) -> list[dict[str, Any]]:
-    """A seed that has solved no challenging level is given as many steps again, up to --rounds times in all."""
-    rows = []
-    for seed in SEEDS:
-        log = read_log(args.runs / f"poet-seed {seed}", "metrics.jsonl")
-        done = log[-1]["step"] // args.steps if log else 0
-        for number in range(max(1, min(done, args.rounds)), args.rounds + 1):
-            (row,) = run_all(args, {f"seed {seed}": f"--total-steps {number * args.steps} --seed {seed}"})
-            if any(level_of(pair).challenges for pair in solved(row)):
-                break
-        rows.append(row)
-    return rows
-
-
-def controls(args: argparse.Namespace) -> list[dict[str, Any]]:
-    first, seed = read_rows("poet_main")[0], f"--seed {SEEDS[0]}"
-    changes = {
-        "no transfer": "--transfer none",
-        "stochastic policy": "--action-noise 0.15",
+    agents = {level: oel_envs.load_policy(run_dir, level.id) for level in levels}
+    scores = [mean(agents[level], level) for level in levels]
+    solved = [level for level, own in zip(levels, scores, strict=True) if own >= SOLVED_RETURN]
+    hardest, first = max(solved or levels[:1], key=difficulty), agents[levels[0]]
+    untrained = Policy(make_network(first.observation_space, first.action_space, first.network.config))  # type: ignore[arg-type]
+    players = {"own": agents[hardest], "first": first, "untrained": untrained}
+    found = {
+        "scores": scores,
+        "hardest": hardest.to_dict(),
+        "annecs": oel_envs.load_metrics(run_dir)["pairs/annecs"][-1],
     }
-    variants = {name: f"{flags} --total-steps {args.steps} {seed}" for name, flags in changes.items()}
-    for pair in sorted(solved(first), key=difficulty)[-HARDEST:]:
-        name = f"from scratch on pair {first['pairs'].index(pair)}: POET scored {pair['score']:.0f}"
-        variants[name] = f"{from_scratch(pair, lineage_steps(first, pair))} {seed}"
-    return run_all(args, variants)
+    return found | {name: mean(policy, hardest, seed=1) for name, policy in players.items()}
 
 
-def fidelity(args: argparse.Namespace) -> list[dict[str, Any]]:
-    """The five oldest pairs' agents, each with an action noise of 0.05 and of 0.7."""
-    rows = []
-    for number in range(POLICIES):
-        policy: Any = oel_envs.load_policy(args.runs / f"poet-seed {SEEDS[0]}", f"pair-{number // 2}")
+def learning(args: argparse.Namespace) -> None:
+    flags = f"{PRESETS[args.study]}--total-steps {args.steps}"
+    runs = {args.runs / f"poet-{args.study}-{seed}": f"{flags} --seed {seed}" for seed in args.seeds}
+    train_all("poet", runs, args.jobs)
+    rows = [{"study": args.study} | score(run_dir) | record(run_dir, flags) for run_dir, flags in runs.items()]
+    add_rows("poet_learning", rows, lambda row: (row["study"], row["seed"]))
+
+
+def fidelity(_: argparse.Namespace) -> None:
+    """The first, a middle and the last agent, each with an action noise of 0.05 and of 0.7."""
+    rows, own = [], oel_envs.load_levels("pretrained:poet")
+    for number, level in enumerate([own[0], own[len(own) // 2], own[-1]] * 2):
+        policy: Any = oel_envs.load_policy("pretrained:poet", level.id)
         policy.network.distribution.log_std.data[:] = np.log(0.7 if number % 2 else 0.05)
         levels = [WalkerLevel(**course, seed=seed) for course in COURSES.values() for seed in range(COMPARED_EPISODES)]
         returns = {}
@@ -165,7 +96,7 @@ def fidelity(args: argparse.Namespace) -> list[dict[str, Any]]:
             rows.append(
                 {"policy": number, "course": course, "box2d": reference.mean(), "batched": ours.mean(), "error": error}
             )
-    return rows
+    write_rows("poet_fidelity", rows)
 
 
 def tables() -> list[str]:
@@ -180,22 +111,31 @@ def tables() -> list[str]:
             within,
         ]
 
-    result = [summary_table(rows) for name in ("poet_main", "poet_controls") if (rows := read_rows(name))]
-    if lines := [agreement(name, rows) for (name,), rows in grouped(read_rows("poet_fidelity"), "course").items()]:
-        result.append(
-            table(["Course", "Returns on Box2D", "Kernel less Box2D", "Within 12 or two standard errors"], lines)
-        )
-    return result
+    def outcome(row: dict[str, Any]) -> list[str]:
+        return [
+            f"{row['study']}, seed {row['seed']}",
+            f"{row['step'] / 1e6:.0f}M",
+            f"{sum(own >= SOLVED_RETURN for own in row['scores'])} of {len(row['scores'])}",
+            f"{row['annecs']:.0f}",
+            as_built(oel_envs.level_from_dict(row["hardest"])),
+            *(f"{row[name]:.0f}" for name in ("own", "first", "untrained")),
+        ]
+
+    header = ["Run", "Steps", "Levels solved", "ANNECS", "Hardest solved", "Its agent", "The first pair's", "Untrained"]
+    courses = [agreement(name, rows) for (name,), rows in grouped(read_rows("poet_fidelity"), "course").items()]
+    return [
+        table(header, map(outcome, read_rows("poet_learning"))),
+        table(["Course", "Returns on Box2D", "Kernel less Box2D", "Within 12 or two standard errors"], courses),
+    ]
 
 
 def main() -> None:
-    studies = {"main": seeds, "controls": controls, "fidelity": fidelity}
-    parser = study_parser(__doc__, studies)
-    parser.add_argument("--steps", type=int, default=25_000_000, help="for each run (25M)")
-    parser.add_argument("--rounds", type=int, default=16, help="for main: 16 fit in two core-hours")
+    parser = study_parser(__doc__, [*PRESETS, "fidelity"])
+    parser.add_argument("--steps", type=int, default=40_000_000, help="for each run (40M)")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[FIRST_SEED, FIRST_SEED + 1])
     args = parser.parse_args()
     torch.set_num_threads(1)
-    write_rows(f"poet_{args.study}", studies[args.study](args))
+    (fidelity if args.study == "fidelity" else learning)(args)
     print(*tables(), sep="\n\n")
 
 

@@ -1,5 +1,4 @@
 import json
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -7,19 +6,21 @@ import gymnasium as gym
 import numpy as np
 import poet_parts
 import pytest
-from helpers import TINY_POET, assert_same, metrics_of, outcome
+from helpers import assert_same, metrics_of, outcome
 from oel_trainers import poet
-from poet_parts import Aim
+from poet_parts import TINY, Aim, size_of
 from slider import SliderLevel
 
 import oel_envs
 from oel_envs.agents import MLP, MLPActor, MLPConfig
 from oel_envs.cli import main
 from oel_envs.evaluation import Scores
-from oel_envs.runs.folder import read_log
+from oel_envs.population import es, ppo
+from oel_envs.runs import resolve_args
+from oel_envs.runs.logs import read_log
 from oel_envs.workers.opening import InlineExecutor
 
-QUIET = {"workers": 1, "progress": False}
+QUIET = {"workers": 1, "progress": False, "validate_every": 0}
 
 
 def events(run_dir, kind):
@@ -29,7 +30,12 @@ def events(run_dir, kind):
 def world_of(agents, **settings):
     pairs = [poet.Pair(number, SliderLevel(target=agent), agent, False, [0]) for number, agent in enumerate(agents)]
     args, space = poet.Args(**settings), gym.make("slider:Slider-v0").unwrapped.level_space
-    return poet.World(args, space, Aim(), SimpleNamespace(steps=0), np.random.default_rng(0), pairs)
+    return poet.Population(args, space, Aim(), SimpleNamespace(steps=0, iteration=0), np.random.default_rng(0), pairs)
+
+
+def solver_of(solver_type, **settings):
+    args = resolve_args("poet", poet.Args(solver="es" if solver_type is poet.EvolutionStrategy else "ppo", **settings))
+    return solver_type(args, oel_envs.levels.inspect_env(args.env_id, **args.training_arguments()), InlineExecutor())
 
 
 def test_the_loop_follows_a_history_worked_out_by_hand(tmp_path):
@@ -65,16 +71,27 @@ def test_a_population_with_no_parent_left_revives_its_solved_pairs(tmp_path, rev
     poet.train(args, solver=Aim, generate=lambda world, level: SliderLevel(target=next(offers)))
     assert [(event["iteration"], event["parent"]) for event in events(tmp_path, "birth")] == births
     assert [event["pair"] for event in events(tmp_path, "revival")] == [0] * bool(revive_after)
-    assert metrics_of(tmp_path)[-1]["pairs/active"] == 1
+    assert {row["pairs/active"] for row in metrics_of(tmp_path)} == {1}
+
+
+def test_a_revival_changes_neither_the_main_agent_nor_the_number_of_active_pairs(tmp_path):
+    class Telling(Aim):
+        def network(self, agent):
+            return self.mlp.with_weights(np.full_like(self.mlp.weights, agent))
+
+    offers = [1, 2, *range(500, 600)]
+    follow_by_hand(tmp_path, offers, {"solver": Telling}, capacity=1, revive_after=2, iterations=9)
+    assert {event["parent"] for event in events(tmp_path, "rejection")} == {0, 1, 2}
+    assert max(row["pairs/active"] for row in metrics_of(tmp_path)) == 1
+    assert oel_envs.load_policy(tmp_path).network.weights[0] == 2
 
 
 def test_where_nothing_is_ever_solved_the_pairs_that_were_parents_are_revived():
     world = world_of([0, 1, 2], parent_score=-1)
-    world.run.record = lambda event, pair: None
+    world.run.iteration = world.args.revive_after
     for pair, best_score in zip(world.pairs, [-1, -2, None], strict=True):
         pair.is_active, pair.best_score = False, best_score
-    poet.revive(world)
-    assert world.active == world.pairs[:1]
+    assert poet.competent_parents(world) == world.pairs[:1]
 
 
 def test_transfer_rules_differ_as_published():
@@ -113,9 +130,41 @@ def test_pata_ec_plays_a_retired_agent_on_an_admitted_level_only_once():
     world = world_of([0, 1, 8], min_score=-3, max_score=0)
     world.pairs[0].is_active = False
     levels, played = [SliderLevel(target=2), *(pair.level for pair in world.pairs)], []
-    world.score = lambda jobs, score=world.score: played.append(len(jobs)) or score(jobs)
-    np.testing.assert_array_equal(poet.pata_ec(world, levels), poet.pata_ec(world, levels))
+    world.score = lambda jobs, *bounds, score=world.score: played.append(len(jobs)) or score(jobs, *bounds)
+    before = poet.pata_ec(world, levels)
+    world.train(world.active)
+    np.testing.assert_array_equal(poet.pata_ec(world, levels), before)
     assert played == [12, 9]
+
+
+class Counting(Aim):
+    def __init__(self):
+        self.calls = []
+
+    def evaluate(self, jobs, seeds):
+        self.calls.append((len(jobs), len(seeds)))
+        return super().evaluate(jobs, seeds)
+
+
+@pytest.mark.parametrize(("trial_episodes", "calls"), [(3, [(3, 3), (1, 7)]), (0, [(3, 10)])])
+def test_a_trial_stops_once_its_answer_is_clear(trial_episodes, calls):
+    world = world_of([0], min_score=-5, max_score=-1, trial_episodes=trial_episodes)
+    world.solver = Counting()
+    verdicts = poet.score_range(world, [(0, SliderLevel(target=target)) for target in (0, 3, 9)])
+    assert verdicts == ["too easy", None, "too hard"] and world.solver.calls == calls
+
+
+def test_a_trial_with_one_promising_episode_plays_them_all():
+    world, returns = world_of([0]), iter([[[-9, 0, -9]], [[4] * 7]])
+    world.solver.evaluate = lambda jobs, seeds: Scores(found := np.array(next(returns)), found > 0, 0 * found)
+    assert world.score([(0, SliderLevel())], low=-1).tolist() == [1]
+
+
+def test_all_transfer_trials_of_a_round_share_their_batches():
+    world = world_of(range(8))
+    world.solver = Counting()
+    poet.transfer(world, poet.Modules(Aim, poet.score_range, poet.encoding, poet.zero_shot))
+    assert world.solver.calls == [(64, 3), (8, 7)]
 
 
 def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
@@ -127,14 +176,20 @@ def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
     assert poet.stepping_stone(world).number == 0
 
 
-@pytest.mark.parametrize(("best_score", "expected"), [(200, (0.0008, 0.997, 0)), (199, (0.002, 0.99, 64))])
-def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(best_score, expected):
-    world = world_of([0], env_id="slider:Slider-v0", careful=True, band=0.5, warm_up=0)
-    world.solver = poet.ProximalPolicy(world.args, gym.make(world.args.env_id).unwrapped, InlineExecutor())
-    pair = replace(world.pairs[0], agent=world.solver.new_agent(world.rng), best_score=best_score)
-    config = world.solver.learner(agent := poet.minded(world, pair)).config
-    assert (config.learning_rate, config.discount, world.solver.band(agent)) == pytest.approx(expected)
-    assert world.solver.learner(pair.agent).config == world.solver.config
+@pytest.mark.parametrize(
+    ("best_score", "expected"), [(200, (0.0008, 0.998, None, 1)), (199, (0.002, 0.99, -1, 3))], ids=["careful", "usual"]
+)
+def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(monkeypatch, best_score, expected):
+    world, seen = world_of([0], parent_score=200), []
+    settings = {"learning_rate": 0.002, "discount": 0.99, "reward_floor": -1, "ppo_envs": 4, "ppo_rollouts": 1}
+    world.solver = solver_of(poet.ProximalPolicy, env_id="slider:Slider-v0", **settings)
+    world.pairs[0] = replace(world.pairs[0], agent=world.solver.new_agent(world.rng), best_score=best_score)
+    collector = ppo.Collector
+    monkeypatch.setattr(ppo, "Collector", lambda *given: seen.append(len(set(given[-1]))) or collector(*given))
+    monkeypatch.setattr(ppo.PPO, "update", lambda learner, *_, **__: seen.append(learner.config))
+    world.train(world.pairs)
+    levels, config = seen
+    assert (config.learning_rate, config.discount, config.reward_floor, levels) == pytest.approx(expected)
 
 
 def test_the_other_validators():
@@ -154,23 +209,20 @@ def test_each_member_of_a_population_acts_by_its_own_weights():
         np.testing.assert_allclose(action, 2 + 2 * signal, atol=2e-3)
 
 
-@pytest.mark.parametrize("solver_type", [poet.EvolutionStrategy, poet.ProximalPolicy])
-def test_solvers_learn_and_leave_the_agents_they_are_given_alone(solver_type):
-    args = poet.Args(
-        env_id="oel/Maze-v0",
-        env_kwargs='{"max_steps": 12}',
-        population=64,
-        ppo_rollouts=2,
-        ppo_envs=64,
-        action_noise=0.3,
-    )
+@pytest.mark.parametrize(
+    ("solver_type", "settings"),
+    [
+        (poet.EvolutionStrategy, {"population": 64, "action_noise": 0.3}),
+        (poet.ProximalPolicy, {"ppo_rollouts": 1, "ppo_envs": 32, "band": 0}),
+    ],
+)
+def test_solvers_learn_and_leave_the_agents_they_are_given_alone(solver_type, settings):
+    solver = solver_of(solver_type, env_id="oel/Maze-v0", env_kwargs='{"max_steps": 12}', **settings)
     level, rng = oel_envs.MazeLevel.empty(3), np.random.default_rng(0)
-    with ThreadPoolExecutor(1) as workers:
-        solver = solver_type(args, gym.make(args.env_id).unwrapped, workers)
-        agent = first = solver.new_agent(rng)
-        for _ in range(25):
-            ((agent, _),) = solver.optimize([(agent, level)], rng)
-        before, after = solver.evaluate([(first, level), (agent, level)], range(40)).successes.mean(1)
+    agent = first = solver.new_agent(rng)
+    for _ in range(25):
+        ((agent, _),) = solver.optimize([(agent, level)], rng)
+    before, after = solver.evaluate([(first, level), (agent, level)], range(40)).successes.mean(1)
     assert before < 0.2 and after > 0.8
     assert_same(first, solver.new_agent(np.random.default_rng(0)))
     assert solver.moved(agent)["updates"] == 0 and solver.moved(first, agent)["updates"] == agent["updates"] > 0
@@ -179,27 +231,50 @@ def test_solvers_learn_and_leave_the_agents_they_are_given_alone(solver_type):
 @pytest.mark.parametrize(
     "flags",
     [
-        "--preset paper --total-steps 2000",
-        "--preset enhanced --total-steps 3000",
-        "--total-steps 3000",
-        "--env-id oel/Maze-v0 --solver es --validator solvability --total-steps 2000",
+        "--preset paper --solver es",
+        "--preset enhanced --solver es",
+        "--preset open-ended",
+        "--preset climb --parents competent",
+        "--no-compiled",
+        "--env-id oel/Maze-v0 --solver es --validator solvability",
+        "--env-id oel/NavigationTeam-v0 --validator score-range",
+        "--env-id oel/NavigationTeam-v0 --validator score-range --no-compiled",
+        "--env-id oel/NavigationTeam-v0 --validator score-range --solver es",
     ],
 )
 def test_variants_grow_a_population_whose_agents_load(tmp_path, flags):
-    main(["train", "poet", "--run-dir", str(tmp_path), "--env-kwargs", '{"max_steps": 20}', *TINY_POET, *flags.split()])
-    retired = len(events(tmp_path, "retirement"))
-    assert (
-        retired
-        and len(events(tmp_path, "birth")) == len(oel_envs.load_levels(tmp_path / "levels.jsonl")) == retired + 2
+    args = train(tmp_path, "--env-kwargs", '{"max_steps": 6}', *TINY, *size_of(flags), "--iterations", "5")
+    retired = {event["pair"] for event in events(tmp_path, "retirement")}
+    assert retired and len(events(tmp_path, "birth")) == len(oel_envs.load_levels(tmp_path)) == len(retired) + 2
+    oldest_active, main = (
+        oel_envs.load_policy(tmp_path, name) for name in (f"pair-{min({*range(9)} - retired)}", None)
     )
-    oldest_active, default = (oel_envs.load_policy(tmp_path, name) for name in (f"pair-{retired}", None))
-    assert_same(default.network.arrays(), oldest_active.network.arrays())
-    env = gym.make(json.loads((tmp_path / "config.json").read_text())["args"]["env_id"])
-    assert default.act(env.reset()[0]) in env.action_space
+    assert_same(main.network.arrays(), oldest_active.network.arrays())
+    assert main.action_space == gym.make(args["env_id"]).unwrapped.agent_action_space
+
+
+@pytest.mark.parametrize("solver", ["es", "ppo"])
+def test_a_run_can_start_from_another_runs_agent(tmp_path, solver):
+    flags = [
+        "--env-id",
+        "slider:Slider-v0",
+        "--iterations",
+        "1",
+        "--score-episodes",
+        "1",
+        *size_of(f"--solver {solver}"),
+    ]
+    train(tmp_path / "first", *flags, "--hidden-size", "5")
+    train(tmp_path / "second", *flags, "--seed", "1", "--init-from", str(tmp_path / "first"), "--learning-rate", "0")
+    first, second = (oel_envs.load_policy(tmp_path / name).network.arrays() for name in ("first", "second"))
+    name = "weights" if solver == "es" else "policy_head.weight"
+    np.testing.assert_array_equal(first[name], second[name])
 
 
 def train(run_dir, *flags):
-    main(["train", "poet", "--run-dir", str(run_dir), "--workers", "1", "--no-progress", *flags])
+    main(
+        ["train", "poet", "--run-dir", str(run_dir), "--workers", "1", "--validate-every", "0", *flags, "--no-progress"]
+    )
     return json.loads((run_dir / "config.json").read_text())["args"]
 
 
@@ -210,17 +285,39 @@ def follow_by_hand(run_dir, offers, modules=(), **settings):
     poet.train(args, generate=lambda world, level: SliderLevel(target=next(offers)), **{"solver": Aim, **dict(modules)})
 
 
-def test_births_wait_for_a_pair_that_is_learning_and_a_stalled_one_retires(tmp_path):
+def test_a_pair_that_stalls_below_a_parents_score_retires(tmp_path):
     class Bounded(Aim):
         def optimize(self, jobs, rng):
-            return [(min(agent, 5), steps) for agent, steps in super().optimize(jobs, rng)]
+            return [(min(agent, 2), steps) for agent, steps in super().optimize(jobs, rng)]
 
-    settings = {"retire_after": 2, "iterations": 9, "transfer": "none"}
-    follow_by_hand(tmp_path, [4, 50, -3], {"solver": Bounded, "select_parents": lambda w: w.active[-1:]}, **settings)
-    # The second pair needs 3 steps to come within 1 of its target. The third improves twice, and then no more.
-    births = [(event["iteration"], event["level"]["target"]) for event in events(tmp_path, "birth")]
-    assert births == [(1, 0), (2, 4), (5, 50), (9, -3)]
-    assert [(event["iteration"], event["pair"]) for event in events(tmp_path, "retirement")] == [(9, 2)]
+    settings = {"retire_after": 2, "iterations": 7, "transfer": "none"}
+    follow_by_hand(tmp_path, [50, *range(500, 600)], {"solver": Bounded}, **settings)
+    # Born in the second iteration, it improves twice, and then no more.
+    assert [(event["iteration"], event["pair"]) for event in events(tmp_path, "retirement")] == [(6, 1)]
+
+
+@pytest.mark.parametrize(("finish_score", "retired"), [(None, [0, 1]), (0, [0, 2])])
+def test_an_older_pair_stays_until_it_has_the_finishing_score(tmp_path, finish_score, retired):
+    follow_by_hand(tmp_path, [20, 30, 40], capacity=2, parent_score=-99, finish_score=finish_score, iterations=4)
+    assert [event["pair"] for event in events(tmp_path, "retirement")] == retired
+
+
+def test_a_climb_waits_for_its_newest_pair(tmp_path):
+    follow_by_hand(tmp_path, [4, 50], parents="newest", iterations=6, transfer="none")
+    # The second pair needs 3 steps to come within 1 of its target.
+    assert [(event["iteration"], event["parent"]) for event in events(tmp_path, "birth")] == [(1, None), (2, 0), (5, 1)]
+
+
+def test_a_run_too_short_for_a_birth_says_so(tmp_path, capsys):
+    follow_by_hand(tmp_path, [], reproduce_every=5, iterations=2)
+    assert "none was tried, since --reproduce-every is 5" in capsys.readouterr().err
+
+
+def test_a_slow_environment_gets_iterations_that_fit_the_minutes(monkeypatch):
+    monkeypatch.setattr("oel_envs.population.arguments.steps_per_second", lambda args: 500)
+    args = resolve_args("poet", poet.Args(env_kwargs='{"max_steps": 200}', minutes=1))
+    learning, scoring = args.ppo_envs * args.ppo_rollouts * args.update_every, 200 * args.score_episodes
+    assert learning + scoring * (1 + args.children) < 500 * 60 / 10
 
 
 def test_a_lucky_score_does_not_solve_a_level(tmp_path):
@@ -255,7 +352,7 @@ def test_a_child_can_keep_its_parents_terrain_but_not_that_of_flat_ground():
 
 def test_the_same_course_with_another_seed_is_a_duplicate(tmp_path, capsys):
     flat = dict.fromkeys(("max_roughness", "max_pit_gap", "max_stump_height", "max_stair_steps"), 0)
-    train(tmp_path, *TINY_POET, "--env-kwargs", json.dumps(flat | {"max_steps": 2}), "--iterations", "3")
+    train(tmp_path, *TINY, *size_of(), "--env-kwargs", json.dumps(flat | {"max_steps": 2}), "--iterations", "3")
     assert len(events(tmp_path, "birth")) == 1 and "rejected: 6 duplicate" in capsys.readouterr().err
     space, level = oel_envs.CppnSpace(seed=0), oel_envs.CppnLevel(seed=1)
     assert space.genome(level) == space.genome(space.simplest()) != space.genome(space.mutate(level))
@@ -280,9 +377,9 @@ def test_scores_are_measured_from_the_untrained_agent_to_the_stated_return_or_el
     (first,) = world.pairs
     first.level, first.recent_scores = SliderLevel(target=100), []
 
-    def scores(solved_return):
-        args = poet.with_measured_scores(world, world.args, solved_return)
-        return args.min_score, args.parent_score, args.max_score
+    def scores(solved_return, args=world.args):
+        world.measure(args, solved_return)
+        return world.args.min_score, world.args.parent_score, world.args.max_score
 
     assert scores(100) == (-30, 80, 5)
     first.agent, first.recent_scores = 80, [-90, -20]
@@ -295,7 +392,7 @@ def test_scores_are_measured_from_the_untrained_agent_to_the_stated_return_or_el
 def test_defaults_suit_an_environment_that_we_do_not_know(tmp_path, ranges):
     kwargs = {"base": "CartPole-v1", "ranges": ranges, "max_steps": 50, "solved_return": 45}
     args = train(tmp_path, "--env-id", "oel/Wrapped-v0", "--env-kwargs", json.dumps(kwargs), "--total-steps", "12000")
-    assert [args[name] for name in ("min_score", "reward_floor", "patience", "warm_up")] == [None, None, 0, 0]
+    assert (args["min_score"], args["reward_floor"]) == (None, None)
     log = metrics_of(tmp_path)
     assert len(log) >= 15 and log[-1]["step"] < 14_000
     assert 10 < log[-1]["range/min_score"] < log[-1]["range/parent_score"] < 45 < log[-1]["range/max_score"]
@@ -313,7 +410,7 @@ def test_a_score_range_given_outside_the_walker_judges_children(tmp_path):
     "part", ["--encoder poet_parts:Encoder", "--network poet_parts:Pushing"], ids=["encoder", "network"]
 )
 def test_own_parts_are_trained_scored_resumed_and_loaded(tmp_path, part):
-    flags = [*TINY_POET, "--env-id", "slider:Slider-v0", "--transfer", "one-shot", *part.split()]
+    flags = [*TINY, *size_of(), "--env-id", "slider:Slider-v0", "--transfer", "one-shot", *part.split()]
     train(tmp_path / "whole", *flags, "--iterations", "3")
     train(tmp_path / "parts", *flags, "--iterations", "2")
     train(tmp_path / "parts", "--resume", "--iterations", "3")
@@ -327,9 +424,8 @@ def test_own_parts_are_trained_scored_resumed_and_loaded(tmp_path, part):
 @pytest.mark.parametrize("solver_type", [poet.EvolutionStrategy, poet.ProximalPolicy])
 @pytest.mark.parametrize("fault", ["observation", "reward"])
 def test_every_solver_notices_numbers_that_are_not_finite(solver_type, fault):
-    args = poet.Args(env_id="poet_parts:Faulty-v0", env_kwargs=json.dumps({"fault": fault}), population=2, ppo_envs=2)
-    task, rng = gym.make(args.env_id, fault=fault).unwrapped, np.random.default_rng(0)
-    solver = solver_type(args, task, InlineExecutor())
+    settings = {"env_id": "poet_parts:Faulty-v0", "env_kwargs": json.dumps({"fault": fault}), "total_steps": 1}
+    solver, rng = solver_of(solver_type, **settings), np.random.default_rng(0)
     jobs = [(solver.new_agent(rng), SliderLevel())]
     for call in (lambda: solver.optimize(jobs, rng), lambda: solver.evaluate(jobs, [0])):
         with pytest.raises(oel_envs.InputError, match="NaN"):
@@ -337,14 +433,14 @@ def test_every_solver_notices_numbers_that_are_not_finite(solver_type, fault):
 
 
 def test_steps_of_es_are_those_of_the_published_formulas():
-    args = poet.Args(env_id="slider:Slider-v0", population=4, hidden_size=1, learning_rate=0.01, weight_penalty=0.5)
-    solver = poet.EvolutionStrategy(args, gym.make(args.env_id).unwrapped, InlineExecutor())
+    settings = {"population": 4, "hidden_size": 1, "learning_rate": 0.01, "weight_penalty": 0.5}
+    solver = solver_of(poet.EvolutionStrategy, env_id="slider:Slider-v0", **settings)
     agent = solver.new_agent(np.random.default_rng(0))
     weights, mean, square = agent["weights"].astype(float), 0, 0
     returns = SimpleNamespace(result=lambda: Scores(np.array([4.0, 1, 2, 3]), np.zeros(4), np.ones(4)))
     for step in (1, 2, 3):
         agent, _ = solver.update(agent, 0.1, [(step, 4)], [returns])
-        gradient = [1, -1 / 3] @ poet.directions(step, 4, len(weights)) / (2 * 0.1) - 0.5 * weights
+        gradient = [1, -1 / 3] @ es.directions(step, 4, len(weights)) / (2 * 0.1) - 0.5 * weights
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         weights += 0.01 * 0.9999 ** (step - 1) * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.999**step))
     np.testing.assert_allclose([agent["weights"], agent["mean"], agent["square"]], [weights, mean, square], atol=1e-5)

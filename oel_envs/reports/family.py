@@ -65,8 +65,6 @@ def read_family(run_dir: Path) -> Family:
                 pairs[number].solved = step
             case {"event": "retirement", "pair": int(number), "step": int(step)} if number in pairs:
                 pairs[number].retired = step
-            case {"event": "revival", "pair": int(number)} if number in pairs:
-                pairs[number].retired = None
     return Family(list(pairs.values()), rejections)
 
 

@@ -5,8 +5,7 @@ import dataclasses
 import numpy as np
 
 from oel_envs.errors import check_choice, check_int
-from oel_envs.levels import Builder, LevelSpace
-from oel_envs.levels.number_builder import NumberBuilder
+from oel_envs.levels import Builder, LevelSpace, NumberBuilder
 from oel_envs.walker.course import MAX_SEED
 from oel_envs.walker.cppn import ACTIVATIONS, INPUT, MAX_CONNECTIONS, MAX_NODES, OUTPUT, Connection, CppnLevel, Node
 from oel_envs.walker.model import SPACING

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from oel_envs.levels import LevelEnv, LevelSpace
-from oel_envs.levels.settings import Fixed
+from oel_envs.levels import Fixed, LevelEnv, LevelSpace
 from oel_envs.levels.space import LevelLike
 from oel_envs.walker import model
 from oel_envs.walker.course import Course
@@ -33,6 +32,8 @@ _STUDENT = {
     "reward_floor": -20.0,  # A fall's full -100 teaches a walker to stand still.
     "epochs": 1,
     "minibatches": 4,
+    "levels": 256,
+    "steps_per_level": 1152,
 }
 
 

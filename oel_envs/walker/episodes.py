@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from oel_envs.errors import check_choice, check_float, require_extra
-from oel_envs.levels.settings import Fixed
+from oel_envs.levels import Fixed
 from oel_envs.walker import model
 from oel_envs.walker.course import Course
 from oel_envs.walker.drawing import draw_view

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oel_envs.errors import check_choice, check_float, check_int
-from oel_envs.levels import Builder, LevelSpace
-from oel_envs.levels.number_builder import NumberBuilder
+from oel_envs.levels import Builder, LevelSpace, NumberBuilder
 from oel_envs.walker.course import MAX_SEED
 from oel_envs.walker.level import MAX_ROUGHNESS, MAX_STAIR_STEPS, RANGE_LIMITS, WalkerLevel
 from oel_envs.walker.suites import FAMILIES, published_suite

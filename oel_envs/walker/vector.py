@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from oel_envs.levels.batched import BatchedLevelEnv
+from oel_envs.levels import BatchedLevelEnv
 from oel_envs.walker.course import Course
 from oel_envs.walker.env import WalkerCppnEnv, WalkerEnv
 from oel_envs.walker.episodes import Episodes, EpisodeSettings
@@ -28,17 +28,17 @@ class WalkerVectorEnv(EpisodeSettings, BatchedLevelEnv):
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
         self.episodes = Episodes(num_envs, template.backend, template.start_jitter)
 
-    def _start(self, index: int, level: Course, rng: np.random.Generator) -> None:
+    def start(self, index: int, level: Course, rng: np.random.Generator) -> None:
         self.episodes.start(index, level, rng)
 
-    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
+    def advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
         rewards, terminated, is_success = self.episodes.step(actions, moving)
         return rewards, terminated, moving & (self.episodes.steps_taken >= self.template.max_steps), is_success
 
-    def _observe(self) -> np.ndarray:
+    def observe(self) -> np.ndarray:
         return self.episodes.physics.observe()
 
-    def _render(self, index: int) -> np.ndarray:
+    def draw(self, index: int) -> np.ndarray:
         return self.episodes.draw(index)
 
 

@@ -24,20 +24,25 @@ def trained_look(network):
 
 @pytest.mark.parametrize("network_type", [ActorCritic, Pushing])
 @pytest.mark.parametrize("memory", ["gru", "lstm", "none"])
-def test_each_member_gets_the_outputs_of_its_own_network(memory, network_type):
-    config = NetworkConfig(memory, 8, 6, 4, 0, False)
+def test_each_member_acts_by_its_own_network(memory, network_type):
+    config, actions = NetworkConfig(memory, 8, 6, 4, 0, False), gym.spaces.Box(-np.inf, np.inf, (3,))
     networks = [
-        trained_look(made(SEEN, gym.spaces.Discrete(3), config, seed))
-        for seed, made in enumerate([ActorCritic, network_type])
+        trained_look(made(SEEN, actions, config, seed)) for seed, made in enumerate([ActorCritic, network_type])
     ]
+    for network in networks:
+        network.distribution.log_std.data[:] = -12
     owners, batches = [1, 0, 1], batch_space(SEEN, 3)
     batches.seed(0)
     crowd, steps = PopulationActor(networks, owners, np.random.default_rng(0)), [batches.sample() for _ in range(5)]
-    outputs = np.stack([crowd.outputs(step, np.ones(3, bool)) for step in steps])
+    outputs = np.stack([crowd.act(step, np.ones(3, bool)) for step in steps])
     inputs = torch.tensor(np.stack([np.hstack([step["flags"], step["place"]]) for step in steps]))
     for member, network in enumerate(networks[owner] for owner in owners):
         expected = network(inputs[:, [member]], torch.zeros(1, network.memory.state_size), torch.ones(5, 1, 1))[0]
         np.testing.assert_allclose(outputs[:, member], expected.detach(), atol=2e-3)
+
+
+def test_a_network_that_is_not_to_be_compiled_takes_the_plain_path():
+    assert not CompiledNetworks.fits(ActorCritic(SEEN, gym.spaces.Discrete(2), NetworkConfig(compiled=False)))
 
 
 @pytest.mark.parametrize("memory", ["gru", "none"])

@@ -1,5 +1,7 @@
 """A user's own parts, for the tests of POET."""
 
+import shlex
+
 import gymnasium as gym
 import numpy as np
 from slider import SliderEnv
@@ -8,6 +10,16 @@ from torch import nn
 from oel_envs import LevelEnv, ParameterSpace
 from oel_envs.agents import MLP, ActorCritic, MLPConfig
 from oel_envs.evaluation import Scores
+
+TINY = shlex.split(
+    "--solver-steps 1 --score-episodes 2 --children 3 --reproduce-every 1 --transfer-every 2 --capacity 2 "
+    "--hidden-size 8 --parent-score -999 --min-score -999"
+)
+
+
+def size_of(flags=""):
+    """These flags, with a tiny step of the solver that they name."""
+    return [*flags.split(), *("--population 8" if "--solver es" in flags else "--ppo-rollouts 1 --ppo-envs 4").split()]
 
 
 class Aim:

@@ -1,6 +1,7 @@
 """Many stock actor-critics in one compiled call. In a small batch, torch's overhead outweighs the arithmetic."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from oel_envs.agents.distributions import Gaussian
 from oel_envs.agents.fast.mlp import fast_tanh
 from oel_envs.agents.network import VARIANCE_FLOOR, ActorCritic
 from oel_envs.compiled import kernel
+from oel_envs.errors import InputError
 
 _HALF, _TEN = np.float32(0.5), np.float32(10)
 
@@ -15,34 +17,41 @@ _HALF, _TEN = np.float32(0.5), np.float32(10)
 class CompiledNetworks:
     """The policies of stock networks, where member `i` of a batch uses `networks[owners[i]]`."""
 
-    def __init__(self, networks: Sequence[ActorCritic], owners: Sequence[int]) -> None:
-        self._owners, self._distribution = np.array(owners), networks[0].distribution
+    def __init__(self, networks: Sequence[ActorCritic], owners: Sequence[int], rng: np.random.Generator) -> None:
+        first = self._first = networks[0]
+        self._owners, self._rng, self._steps = np.array(owners), rng, 0
         self._tables = tuple(np.ascontiguousarray(np.stack(part)) for part in zip(*map(_tables, networks), strict=True))
-        if isinstance(self._distribution, Gaussian):
+        self._inputs = np.zeros((len(owners), first.input_size), np.float32)
+        self._states = np.zeros((len(owners), first.memory.state_size), np.float32)
+        if isinstance(first.distribution, Gaussian):
             self._spreads = np.exp([network.arrays()["distribution.log_std"] for network in networks])[self._owners]
 
     @staticmethod
     def fits(network: ActorCritic) -> bool:
-        """The kernel knows a dense encoder, then a GRU or no memory, each as the network's constructor made it."""
+        """The kernel knows a dense encoder, then a GRU or no memory."""
         config = network.config
-        is_dense = config.encoder_size and not (config.conv_filters or config.one_hot)
-        if not (network.is_stock and is_dense and config.memory != "lstm"):
-            return False
-        made = ActorCritic(network.observation_space, network.action_space, config, seed=None)
-        return _shapes(network) == _shapes(made)
+        is_dense = config.encoder_size and not (config.conv_filters or config.one_hot or config.trail)
+        return bool(config.compiled and is_dense and config.memory != "lstm" and network.is_stock)
 
-    def forward(self, inputs: np.ndarray, states: np.ndarray, playing: np.ndarray) -> np.ndarray:
-        """The parameters of each playing member's distribution. `states` is overwritten with the next ones."""
-        return _forward(self._tables, self._owners, inputs, states, playing)
+    def act(self, observations: Any, playing: np.ndarray) -> np.ndarray:
+        if self._steps % self._first.config.action_repeat == 0:
+            self._held = self._choose(observations, playing)
+        self._steps += 1
+        return self._held
 
-    def sample(self, outputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        if isinstance(self._distribution, Gaussian):
-            return outputs + self._spreads * rng.standard_normal(outputs.shape, np.float32)
-        return self._distribution.likeliest(outputs + rng.gumbel(size=outputs.shape))
-
-
-def _shapes(network: ActorCritic) -> dict[str, tuple[int, ...]]:
-    return {name: tuple(parameter.shape) for name, parameter in network.named_parameters()}
+    def _choose(self, observations: Any, playing: np.ndarray) -> np.ndarray:
+        features, distribution = self._first.features, self._first.distribution
+        features.write(observations, self._inputs)
+        outputs = _forward(self._tables, self._owners, self._inputs, self._states, playing)
+        if not (np.isfinite(self._inputs).all() and np.isfinite(outputs).all()):
+            raise InputError("an observation or a policy's output is NaN or infinite")
+        if isinstance(distribution, Gaussian):
+            actions = outputs + self._spreads * self._rng.standard_normal(outputs.shape, np.float32)
+        else:
+            actions = distribution.likeliest(outputs + self._rng.gumbel(size=outputs.shape))
+        if self._first.config.sees_last_action:
+            self._inputs[:, features.size :] = distribution.as_features(actions)
+        return distribution.for_env(actions)
 
 
 def _tables(network: ActorCritic) -> list[np.ndarray]:

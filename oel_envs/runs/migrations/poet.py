@@ -1,11 +1,35 @@
-"""The arguments of earlier runs of `poet.py`."""
+"""The arguments of earlier runs of `poet.py`, and the names of its methods."""
 
 from typing import Any
 
+_RENAMED = {"ppo_learning_rate": "learning_rate", "ppo_epochs": "epochs", "ppo_weight_decay": "weight_decay"}
+_BEFORE_THEY_WERE_FLAGS = {"update_every": 32, "minibatches": 4, "band": 0.0, "careful": False, "revive_after": 20}
+_OFF = dict.fromkeys(["retire_after", "confirm_episodes", "trial_episodes"], 0)
+_OURS = ("rest_when_solved", "retire_after", "revive_after", "finish_score", "harden", "keep_seed")
+_OURS_IN_SOLVER = {"es": ("patience",), "ppo": ("band", "careful")}
+
 
 def arguments(stored: dict[str, Any]) -> dict[str, Any]:
-    return stored
+    """`warm_up`, which changed a lineage's first few steps of PPO, has no successor."""
+    args = {name: value for name, value in (_BEFORE_THEY_WERE_FLAGS | _OFF | stored).items() if name != "warm_up"}
+    of_ppo = {new: args.pop(old) for old, new in _RENAMED.items() if old in args}
+    if args.get("solver") != "ppo":
+        return args | {"solver_steps": args.get("solver_steps") or 5}
+    width = args.get("hidden_size")
+    shape = {"memory_size": width or 64, "encoder_size": width or 64, "head_size": width or 32}
+    shape["sees_last_action"] = args.get("memory") != "none"
+    return args | of_ppo | shape | {"solver_steps": args.get("solver_steps") or 2}
 
 
 def method(args: dict[str, Any]) -> str:
-    return "poet"
+    """A paper's name only with its modules and none of our additions. Sizes, such as the capacity, do not count."""
+    papers = {
+        ("score-range", "encoding", "one-shot"): "poet",
+        ("score-range", "pata-ec", "promising"): "enhanced-poet",
+        ("solvability", "encoding", "zero-shot"): "pinsky",
+    }
+    modules, solver = tuple(str(args.get(name)) for name in ("validator", "novelty", "transfer")), args.get("solver")
+    name = papers.get(modules)
+    if name is None or any(args.get(flag) for flag in (*_OURS, *_OURS_IN_SOLVER.get(str(solver), ()))):
+        name = "mini-enhanced-poet" if name == "enhanced-poet" else "mini-poet"
+    return ("climb" if args.get("parents") == "newest" else name) + "+ppo" * (solver == "ppo")

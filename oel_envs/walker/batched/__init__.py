@@ -2,6 +2,4 @@
 
 The solvers run over `LANES` walkers in loops that the compiler turns into SIMD instructions, so they hold no branch
 that depends on a walker. Collision detection, which is mostly branches, runs one walker at a time.
-
-Numba's cache notices changes only in a kernel's own file: after editing one, delete this folder's `__pycache__`.
 """

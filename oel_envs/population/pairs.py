@@ -1,0 +1,194 @@
+"""Pairs of a level and an agent: scoring and training them, counting the steps, and recording what happens."""
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from oel_envs.errors import InputError, warn
+from oel_envs.evaluation import Scores
+from oel_envs.levels import Level, LevelSpace, level_from_dict
+from oel_envs.population.ppo import ProximalPolicy
+from oel_envs.population.solver import Agent, Job, Solver
+from oel_envs.runs import Run
+
+MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # As POET's 20, 200 and 300 from -100 to 230.
+_ADVICE = {
+    "too hard": "lower --min-score ({min_score:.4g}) or --mutations",
+    "too easy": "raise --mutations or, for a score range, --max-score ({max_score:.4g})",
+    "no regret": "lower --min-regret",
+    "duplicate": "raise --mutations, or widen the levels' limits in --env-kwargs",
+    "": "lower --mutations, or choose another --validator",
+}
+
+
+@dataclass(eq=False)
+class Pair:
+    """`born` is an iteration, `stalled` counts iterations since its best score, and `steps` those of its learning."""
+
+    number: int
+    level: Level
+    agent: Agent
+    is_new_challenge: bool = False
+    """Whether the best of all agents so far scored within the range when the level was made. ANNECS needs that."""
+    recent_scores: list[float] = field(default_factory=list)
+    best_score: float | None = None
+    is_solved: bool = False
+    is_active: bool = True
+    steps: int = 0
+    solver_steps: int = 0
+    born: int = 0
+    stalled: int = 0
+    untrained_score: float | None = None
+    archived_scores: dict[str, float] = field(default_factory=dict)
+    """Its agent's, by level id. An active pair's last until the next learning, and a retired one's for good."""
+    rejections: dict[str, int] = field(default_factory=dict)
+    """The reasons for which children were rejected while this was the newest pair."""
+
+
+@dataclass
+class Population:
+    """All that a module may look at or use. Scoring and learning go through it, so that every step is counted."""
+
+    args: Any
+    """The trainer's `Args`, with numbers for the scores that are measured."""
+    space: LevelSpace
+    solver: Solver
+    run: Run
+    rng: np.random.Generator
+    pairs: list[Pair] = field(default_factory=list)
+    """Every pair so far, oldest first, retired ones included."""
+
+    @property
+    def active(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.is_active]
+
+    def has_qualified(self, pair: Pair) -> bool:
+        """Whether the pair has ever been good enough to be a parent."""
+        return pair.is_solved or (pair.best_score is not None and pair.best_score >= self.args.parent_score)
+
+    def play(self, jobs: Sequence[Job], episodes: int | None = None) -> Scores:
+        """All jobs of a call share batches and meet the same episode seeds, which makes their scores comparable."""
+        seeds = self.rng.integers(2**31, size=episodes or self.args.score_episodes).tolist()
+        scores = self.solver.evaluate(jobs, seeds)
+        if not np.isfinite(scores.returns).all():
+            raise InputError("the solver gave a score that is NaN or infinite")
+        self.run.steps += int(scores.lengths.sum())
+        return scores
+
+    def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf) -> np.ndarray:
+        """Mean returns. A job plays no further if all its --trial-episodes fall below its `low`, or above `high`."""
+        first, episodes = self.args.trial_episodes, self.args.score_episodes
+        if not (jobs and 0 < first < episodes and np.isfinite(low).any()):
+            return self.play(jobs).returns.mean(1) if jobs else np.zeros(0)
+        returns = self.play(jobs, first).returns
+        means, unclear = returns.mean(1), np.flatnonzero((returns.max(1) >= low) & (returns.min(1) <= high))
+        if len(unclear):
+            rest = self.play([jobs[number] for number in unclear], episodes - first).returns
+            means[unclear] = np.hstack([returns[unclear], rest]).mean(1)
+        return means
+
+    def score_matrix(
+        self, pairs: Sequence[Pair], levels: Sequence[Level], low: Any = -np.inf, high: float = np.inf
+    ) -> np.ndarray:
+        """Indexed [level, pair]. Only what is not yet known is played. `low` may have a number for each level."""
+        rows = zip(levels, np.broadcast_to(low, len(levels)), strict=True)
+        new = [(pair, level, bar) for level, bar in rows for pair in pairs if level.id not in pair.archived_scores]
+        scores = self.score([(pair.agent, level) for pair, level, _ in new], [bar for *_, bar in new], high)
+        for (pair, level, _), score in zip(new, scores.tolist(), strict=True):
+            pair.archived_scores[level.id] = score
+        return np.array([[pair.archived_scores[level.id] for pair in pairs] for level in levels])
+
+    def optimize(self, jobs: Sequence[Job]) -> list[tuple[Agent, int]]:
+        results = self.solver.optimize(jobs, self.rng)
+        self.run.steps += sum(steps for _, steps in results)
+        return results
+
+    def train(self, pairs: Sequence[Pair]) -> None:
+        """One step of the solver for each pair, on its own level."""
+        has_care = self.args.careful and isinstance(self.solver, ProximalPolicy)
+        agents = [p.agent | {"is_careful": True} if has_care and self.has_qualified(p) else p.agent for p in pairs]
+        results = self.optimize([(agent, pair.level) for agent, pair in zip(agents, pairs, strict=True)])
+        for pair, (agent, steps) in zip(pairs, results, strict=True):
+            pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
+        admitted = {pair.level.id for pair in self.pairs}
+        for pair in self.pairs:  # Even a resting agent is tried anew, or one lucky score would win every transfer.
+            kept = () if pair.is_active else pair.archived_scores.items()
+            pair.archived_scores = {name: score for name, score in kept if name in admitted}
+
+    def admit(self, pair: Pair, parent: Pair | None = None, source: Pair | None = None) -> None:
+        pair.born, level = self.run.iteration, pair.level
+        self.pairs.append(pair)
+        origin = {"pair": pair.number, "parent": parent and parent.number, "source": source and source.number}
+        if parent and not parent.is_active:
+            self.run.record("revival", pair=parent.number)
+        self.run.record("birth", **origin, level=level.to_dict(), description=self.space.describe(level))
+        self.run.log_levels([level])
+
+    def reject(self, parent: Pair, level: Level, reason: str) -> None:
+        self.run.record("rejection", parent=parent.number, level_id=level.id, reason=reason)
+        if reason != "less novel":
+            self.pairs[-1].rejections[reason] = self.pairs[-1].rejections.get(reason, 0) + 1
+
+    def retire(self, pair: Pair) -> None:
+        pair.is_active = False
+        self.run.record("retirement", pair=pair.number, steps=pair.steps)
+
+    def measure(self, args: Any, solved_return: float | None) -> dict[str, float]:
+        """Put each score that `args` leaves open at its share of the way from an untrained agent's to a good one."""
+        first, names = self.pairs[0], [name for name in MEASURED if getattr(args, name) is None]
+        if names and first.untrained_score is None:
+            first.untrained_score = float(self.score([(self.solver.new_agent(self.rng), first.level)])[0])
+        low = first.untrained_score or 0.0
+        is_stated = solved_return is not None and solved_return > low
+        since_best = first.recent_scores[-1 - first.stalled :] or [low]  # The best alone may have been luck.
+        good: Any = solved_return if is_stated else max(float(np.mean(since_best)), low)
+        scores = {name: low + share * (good - low) for name, share in MEASURED.items()}
+        if not (is_stated or len(self.pairs) > 1 or (good > low and first.stalled >= 3)):
+            scores["parent_score"] = np.inf  # The first pair is still finding out what a good score is.
+        self.args = copy.copy(args)
+        vars(self.args).update({name: scores[name] for name in names})
+        return {f"range/{name}": scores[name] for name in names}
+
+    def state(self) -> list[dict[str, Any]]:
+        return [vars(pair) | {"level": pair.level.to_dict()} for pair in self.pairs]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        self.pairs = [Pair(**saved | {"level": level_from_dict(saved["level"])}) for saved in state]
+
+    def policies(self) -> dict[str, Any]:
+        """The oldest active pair's comes first, and so is the run's main agent."""
+        pairs = sorted(self.pairs, key=lambda pair: not pair.is_active)
+        return {f"pair-{pair.number}": self.solver.network(pair.agent) for pair in pairs}
+
+    def summary(self) -> dict[str, float]:
+        scores = [pair.recent_scores[-1] for pair in self.active]
+        levels = self.space.summarise([pair.level for pair in self.active])
+        return {
+            "solver_steps": sum(pair.solver_steps for pair in self.pairs),
+            "score/oldest": scores[0],
+            "score/newest": scores[-1],
+            "score/mean": float(np.mean(scores)),
+            "pairs/active": len(scores),
+            "pairs/created": len(self.pairs),
+            "pairs/solved": sum(pair.is_solved for pair in self.pairs),
+        } | {f"levels/{name}": value for name, value in levels.items()}
+
+    def explain_wait(self, is_over: bool) -> None:
+        """After three rounds without a birth, and whenever the wait has doubled; also at the end, if there was none."""
+        args, newest = self.args, self.active[-1]
+        waited = self.run.iteration + 1 - self.pairs[-1].born
+        is_due = np.log2(waited / max(3 * args.reproduce_every, 10)) in range(64) or (is_over and len(self.pairs) == 1)
+        if reasons := Counter(self.pairs[-1].rejections).most_common():
+            advice = _ADVICE.get(reasons[0][0].removesuffix(" after transfer"), _ADVICE[""]).format(**vars(args))
+            cause = f"rejected: {', '.join(f'{count} {reason}' for reason, count in reasons)}. To admit more, {advice}"
+        elif waited <= args.reproduce_every:
+            cause = f"none was tried, since --reproduce-every is {args.reproduce_every}"
+        else:
+            cause = f"no pair could be a parent, and the newest scores {newest.recent_scores[-1]:.4g}. Train longer, "
+            cause += f'lower --parent-score ({args.parent_score:.4g}), or start from an easier "level" in --env-kwargs'
+        if is_due and args.reproduce_every:
+            warn(f"no child was admitted in {waited} iterations; {cause}")
