@@ -7,8 +7,7 @@ from itertools import islice
 import numpy as np
 
 from oel_envs.errors import InputError, LevelError, check_choice, check_float, check_int
-from oel_envs.levels import Builder, LevelSpace
-from oel_envs.levels.settings import Fixed
+from oel_envs.levels import Builder, Fixed, LevelSpace
 from oel_envs.levels.space import LevelLike
 from oel_envs.navigation.builder import NavigationBuilder
 from oel_envs.navigation.layouts import drawn_levels
