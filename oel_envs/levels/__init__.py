@@ -3,7 +3,7 @@
 from oel_envs.levels.actions import check_action
 from oel_envs.levels.batched import BatchedLevelEnv
 from oel_envs.levels.builder import Builder
-from oel_envs.levels.checking import check_level_env
+from oel_envs.levels.checks.environments import check_level_env
 from oel_envs.levels.copies import SyncLevelVectorEnv
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.files import load_levels, load_named_levels, save_levels
@@ -13,8 +13,8 @@ from oel_envs.levels.number_builder import NumberBuilder
 from oel_envs.levels.parameters import ParameterLevel, ParameterSpace
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelSpace
-from oel_envs.levels.team_faces import TeamParallelEnv, team_aec_env
-from oel_envs.levels.teams import Agents
+from oel_envs.levels.teams.agents import Agents
+from oel_envs.levels.teams.faces import TeamParallelEnv, team_aec_env
 from oel_envs.levels.vector import LevelVectorEnv, as_autoreset_mode
 from oel_envs.levels.world import World, register
 

@@ -14,9 +14,9 @@ from gymnasium.vector.utils import batch_space
 from oel_envs.errors import InputError, check_choice, check_int
 from oel_envs.levels.env import LevelEnv, level_stream
 from oel_envs.levels.level import Level
+from oel_envs.levels.observations import check_batch_size
 from oel_envs.levels.rendering import fit_frame, warn_of_no_mode
 from oel_envs.levels.settings import check_options
-from oel_envs.levels.sizes import check_batch_size
 from oel_envs.levels.vector import VECTOR_OPTIONS, LevelVectorEnv, as_autoreset_mode
 
 _NO_MEMBERS = 'this batch steps its members as one. Use set_levels, or gym.make_vec(..., vectorization_mode="sync")'
@@ -71,13 +71,14 @@ class BatchedLevelEnv(LevelVectorEnv):
         raise NotImplementedError(f"{type(self).__name__} cannot draw its members")
 
     def hold(self, actions: np.ndarray, moving: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:
-        _, terminated, truncated, _ = totals = self._advance_within_limit(actions, moving)
+        rewards, terminated, truncated, successes = self._advance_within_limit(actions, moving)
         for _ in range(steps - 1):
             if not np.count_nonzero(moving := moving & ~(terminated | truncated)):
                 break
-            parts = self._advance_within_limit(actions, moving)
-            _, terminated, truncated, _ = totals = tuple(map(np.add, totals, parts))
-        return totals
+            paid, ended, timed_out, won = self._advance_within_limit(actions, moving)
+            rewards, terminated, truncated = rewards + paid, terminated | ended, truncated | timed_out
+            successes = np.where(moving, won, successes)
+        return rewards, terminated, truncated, successes
 
     @property
     def levels(self) -> tuple[Any, ...]:

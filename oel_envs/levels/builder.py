@@ -9,7 +9,7 @@ import numpy as np
 
 from oel_envs.levels.actions import check_actions
 from oel_envs.levels.level import Level
-from oel_envs.levels.sizes import MAX_BATCH, check_batch_size
+from oel_envs.levels.observations import MAX_BATCH, check_batch_size
 
 
 class Builder(ABC):

@@ -15,9 +15,8 @@ from oel_envs.levels.builder import first_observation
 from oel_envs.levels.level import Level
 from oel_envs.levels.making import inspect_env
 from oel_envs.levels.rendering import Screen
-from oel_envs.levels.settings import Fixed, Shell, check_options
+from oel_envs.levels.settings import Fixed, JsonSpec, Shell, check_options
 from oel_envs.levels.space import LevelSpace
-from oel_envs.levels.specs import JsonSpec
 
 
 class BuilderEnv(Shell, gymnasium.Env):

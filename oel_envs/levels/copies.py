@@ -7,12 +7,11 @@ from typing import Any, cast
 import gymnasium
 import numpy as np
 from gymnasium.vector import SyncVectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.vector.utils import iterate
 
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.level import Level
-from oel_envs.levels.observations import check_observation
-from oel_envs.levels.sizes import check_batch_size
+from oel_envs.levels.observations import check_batch_size, check_observation, stacked
 from oel_envs.levels.vector import LevelVectorEnv
 
 
@@ -44,7 +43,7 @@ class SyncLevelVectorEnv(LevelVectorEnv, SyncVectorEnv):
                 outcome = self.envs[index].step(each[index])
                 self._seen[index], reward, terminated[index], truncated[index], self._infos[index] = outcome
                 rewards[index] += reward
-                successes[index] |= self._infos[index].get("is_success", False)
+                successes[index] = self._infos[index].get("is_success", False)
                 if is_team:
                     self._add_agents(index, truncated[index])
                 if terminated[index] or truncated[index]:
@@ -52,9 +51,8 @@ class SyncLevelVectorEnv(LevelVectorEnv, SyncVectorEnv):
         return rewards, terminated, truncated, successes
 
     def observe(self) -> Any:
-        batch: Any = create_empty_array(self.single_observation_space, self.num_envs)
         try:
-            return concatenate(self.single_observation_space, self._seen, batch)
+            return stacked(self.single_observation_space, self._seen)
         except (ValueError, LookupError, TypeError):  # A wrapper, or a member's own `step`, had the last word.
             for env, observation in zip(self.envs, self._seen, strict=True):
                 check_observation(env, observation)

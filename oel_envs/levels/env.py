@@ -1,6 +1,8 @@
 """The environment that plays levels."""
 
 import copy
+import math
+import reprlib
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -15,10 +17,9 @@ from oel_envs.errors import InputError, check_int
 from oel_envs.levels.actions import check_action
 from oel_envs.levels.observations import check_observation
 from oel_envs.levels.rendering import FrameSize, Screen
-from oel_envs.levels.settings import check_options
+from oel_envs.levels.settings import JsonSpec, check_options
 from oel_envs.levels.space import LevelLike, LevelSpace, LevelT
-from oel_envs.levels.specs import JsonSpec
-from oel_envs.levels.teams import MAX_TEAM, Agents, idle_action, team_space
+from oel_envs.levels.teams.agents import MAX_TEAM, Agents, idle_action, team_space
 
 
 class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
@@ -96,9 +97,6 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
         self.observation_space, self.action_space = team_space(observation_space, size), team_space(action_space, size)
         self.agents = Agents.starting(size)
 
-    def on_made(self) -> None:
-        """Called by `gym.make` after `__init__`, to refuse at once what could never play."""
-
     @property
     def agent_observation_space(self) -> gymnasium.Space:
         """What one agent observes. Unless this is a team, that is `observation_space`."""
@@ -170,7 +168,7 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
         else:
             if self.steps_taken >= limit:  # Play goes on, as under Gymnasium's TimeLimit.
                 warnings.warn("step() was called after the time limit: call reset()", stacklevel=2)
-            play = self._advance_alone if self.team_size is None else self._advance_team
+            play = self._checked_advance if self.team_size is None else self._advance_team
             observation, reward, terminated, is_success = play(action)
             self.steps_taken += 1
             if terminated:
@@ -188,28 +186,37 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
     def close(self) -> None:
         self._screen.close()
 
-    def _advance_alone(self, action: Any) -> tuple[Any, Any, Any, Any]:
+    def _checked_advance(self, action: Any) -> tuple[Any, Any, Any, Any]:
+        """The rest of the outcome comes as numbers, or for a team as arrays with one for each agent."""
         outcome = self.advance(action)
-        if not isinstance(outcome, tuple | list) or len(outcome) != 4:
+        try:
+            observation, reward, terminated, is_success = outcome
+            if self.team_size is None:
+                reward = float(reward if isinstance(reward, float) else np.reshape(reward, ()))
+                fits = math.isfinite(reward) and terminated in (0, 1) and is_success in (0, 1)
+            else:
+                reward, *flags = np.array([reward, terminated, is_success], float).reshape(3, self.team_size)
+                fits = np.isfinite(reward[self.agents.playing]).all() and np.isin(flags, (0, 1)).all()
+                terminated, is_success = np.array(flags, bool)
+        except (TypeError, ValueError):
+            fits = False
+        if not fits:
+            each = "" if self.team_size is None else " for each agent"
             raise InputError(
-                f"{type(self).__name__}.advance() must return (observation, reward, terminated, is_success), "
-                f"got {outcome!r:.100}"
+                f"{type(self).__name__}.advance() must return (observation, reward, terminated, is_success), with a "
+                f"reward that is not NaN or infinite and two bools{each}, got {reprlib.repr(outcome)}"
             )
         if self._checks_observations:
-            check_observation(self, outcome[0])
-        return outcome
+            check_observation(self, observation)
+        return observation, reward, terminated, is_success
 
     def _advance_team(self, actions: np.ndarray) -> tuple[Any, float, bool, bool]:
         """The team earns its agents' mean, ends when all have ended, and succeeds when all have succeeded."""
         playing = self.agents.playing
         actions = np.where(playing.reshape(-1, *[1] * self._idle_action.ndim), actions, self._idle_action)
-        observation, *results = self._advance_alone(actions)
-        rewards, terminated, successes = map(np.asarray, results, (float, bool, bool))
-        if not rewards.shape == terminated.shape == successes.shape == playing.shape:
-            raise InputError(f"{type(self).__name__}.advance() must give arrays with an entry for each agent")
-        self.agents = agents = self.agents.after(rewards, terminated, successes)
-        if self.steps_taken + 1 >= self.max_steps:
-            self.agents = agents.timed_out()
+        observation, *results = self._checked_advance(actions)
+        agents = self.agents.after(*results)
+        self.agents = agents.timed_out() if self.steps_taken + 1 >= self.max_steps else agents
         # Added in order, as the compiled batch does, so that the two agree to the last bit.
         return observation, agents.rewards.cumsum()[-1] / len(playing), not agents.playing.any(), agents.successes.all()
 

@@ -22,8 +22,8 @@ _CANONICAL_JSON = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_
 class Level:
     """Base of all levels. A subclass is a frozen, keyword-only dataclass that sets `kind`.
 
-    Its fields hold numbers, strings and tuples of them. `__post_init__` validates them, raising `LevelError`, and
-    turns JSON's lists into tuples.
+    Its fields hold numbers, strings and tuples of them. A `__post_init__` of its own may check them, and raise
+    `LevelError`.
     """
 
     kind: ClassVar[str]
@@ -32,6 +32,11 @@ class Level:
     def __init_subclass__(cls) -> None:
         if "kind" in vars(cls):
             LEVEL_KINDS[cls.kind] = cls
+
+    def __post_init__(self) -> None:
+        """Turn lists and arrays into tuples, and NumPy's numbers into Python's."""
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _frozen(getattr(self, field.name)))
 
     @cached_property
     def id(self) -> str:
@@ -109,6 +114,11 @@ def hash_of(canonical_json: str) -> str:
 
 def _rebuild(level_type: type[Level], content: dict[str, Any]) -> Level:
     return level_type(**content)
+
+
+def _frozen(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return tuple(map(_frozen, value)) if type(value) in (list, tuple) else value
 
 
 def _as_json(value: Any) -> Any:

@@ -94,7 +94,8 @@ def batch_of(
 ) -> LevelVectorEnv:
     """The vector entry point of a class that `register` was given."""
     creator: Any = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-    make = partial(gymnasium.make, EnvSpec(creator.__name__, creator), max_episode_steps, True, **kwargs)
+    spec = EnvSpec(creator.__name__, creator, disable_env_checker=True)
+    make = partial(gymnasium.make, spec, max_episode_steps, **kwargs)
     limit = [max_episode_steps] if max_episode_steps else []
     return _batch_or_copies(make, num_envs, as_autoreset_mode(autoreset_mode), True, *limit)
 

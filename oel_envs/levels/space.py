@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
 from os import PathLike
 from typing import Any, Generic, TypeVar
 
@@ -16,16 +17,21 @@ from oel_envs.levels.level import Level, level_from_dict
 LevelT = TypeVar("LevelT", bound=Level)
 LevelLike = Level | Mapping[str, Any] | str | PathLike[str]
 SUITES = ("validation", "test")
+_SUITE_SIZE, _DRAWS_FOR_A_LEVEL = 32, 200
 
 
 class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
     """Samples, mutates and describes levels. Methods without an `rng` use the space's own generator."""
 
-    level_type: type[LevelT]
     suite_names: tuple[str, ...] = SUITES
     """The names that `suite` takes. A domain may add its own."""
     default_suite: str = "test"
     """The suite on which agents are scored unless another is named."""
+
+    @cached_property
+    def level_type(self) -> type[LevelT]:
+        """The class of the levels. A subclass need not set it."""
+        return type(self.simplest())
 
     @abstractmethod
     def sample(self, rng: np.random.Generator | None = None) -> LevelT:  # type: ignore[override]
@@ -66,10 +72,25 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
         raise InputError(f"{type(self).__name__} has no default score: pass score=")
 
     def suite(self, name: str) -> dict[str, LevelT]:
-        """The fixed levels of a suite, by name. Names with the same text before a `/` form a family."""
+        """The fixed levels of a suite, by name. Names with the same text before a `/` form a family.
+
+        By default these are distinct samples, none known to be unsolvable. The suites draw in turn, so they share
+        no level unless the space has only one.
+        """
         check_choice("suite", name, self.suite_names)
-        rng = np.random.default_rng(list(name.encode()))
-        return {f"random/{number}": self.sample(rng) for number in range(1, 33)}
+        rngs = {one: np.random.default_rng(list(one.encode())) for one in ("test", "validation", name)}
+        suites: dict[str, list[LevelT]] = {one: [] for one in rngs}
+        seen: set[LevelT] = set()
+        for one in list(rngs) * _SUITE_SIZE:
+            for _ in range(_DRAWS_FOR_A_LEVEL):
+                is_new = (level := self.sample(rngs[one])) not in seen
+                seen.add(level)
+                if is_new and self.is_solvable(level) in (None, True):
+                    suites[one].append(level)
+                    break
+        if not (levels := suites[name] or suites["test"] or suites["validation"]):
+            raise InputError(f"{type(self).__name__} samples next to no solvable level, so it needs its own suite()")
+        return {f"random/{number}": level for number, level in enumerate(levels, 1)}
 
     def coerce(self, level: LevelLike) -> LevelT:
         """Turn a level, its dict or a file of one level into a level of this space, or say why not."""

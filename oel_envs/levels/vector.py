@@ -13,12 +13,10 @@ from oel_envs.errors import InputError, check_int
 from oel_envs.levels.actions import check_actions
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.level import Level
-from oel_envs.levels.observations import part_of
-from oel_envs.levels.settings import Fixed, Shell, as_options
-from oel_envs.levels.sizes import MAX_BATCH
+from oel_envs.levels.observations import MAX_BATCH, part_of
+from oel_envs.levels.settings import Fixed, JsonSpec, Shell, as_options
 from oel_envs.levels.space import LevelLike, LevelSpace
-from oel_envs.levels.specs import JsonSpec
-from oel_envs.levels.teams import Agents
+from oel_envs.levels.teams.agents import Agents
 
 VECTOR_OPTIONS = ("level", "levels", "reset_mask")
 _RESET_THE_ENDED = 'an episode has ended: call reset(options={"reset_mask": ended})'

@@ -18,6 +18,7 @@ from oel_envs.levels.space import LevelSpace, LevelT
 
 if TYPE_CHECKING:
     from oel_envs.levels.world.episodes import Episodes
+    from oel_envs.levels.world.loops import Mode
 
 _MOVING = np.ones(1, bool)
 _NO_LIMIT = 2**62
@@ -71,7 +72,7 @@ class World(LevelEnv[LevelT]):
         observation = part_of(self._episodes.observe(), 0)
         if agents is not None:
             return observation, agents.rewards, agents.terminated, agents.successes
-        return observation, results[0][0], results[1][0], results[3][0]
+        return observation, results[0][0], bool(results[1][0]), bool(results[3][0])
 
     def draw(self) -> np.ndarray:
         """By default the state as the level space's `draw_state` shows it, or else the level."""
@@ -87,23 +88,21 @@ class World(LevelEnv[LevelT]):
             return None
         return WorldBatch(self, count, autoreset_mode, max_episode_steps)
 
-    def on_made(self) -> None:
-        super().on_made()
+    def _prepare(self) -> None:
+        """`gym.make` calls this through `spec`, so that rules that cannot be compiled are refused there."""
         _ = self._episodes
 
     @cached_property
     def _episodes(self) -> "Episodes":
         return self._room_for(1)
 
-    def _room_for(self, count: int, checks_bounds: bool = False) -> "Episodes":
+    def _room_for(self, count: int, mode: "Mode | None" = None) -> "Episodes":
         from oel_envs.levels.world.episodes import Episodes
 
         for name in ("observation_space", "action_space", "state_type", "rule", "see"):
             if not hasattr(self, name):
                 raise InputError(f"{type(self).__name__} needs its {name}, as every World does")
-        if not self.compiled:
-            return Episodes(self, count, "plain")
-        return Episodes(self, count, "bounds checked" if checks_bounds else "compiled")
+        return Episodes(self, count, (mode or "compiled") if self.compiled else "plain")
 
 
 class WorldBatch(BatchedLevelEnv):
@@ -112,10 +111,15 @@ class WorldBatch(BatchedLevelEnv):
     template: World
 
     def __init__(
-        self, template: World, num_envs: int, autoreset_mode: AutoresetMode | str, max_episode_steps: int | None
+        self,
+        template: World,
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str,
+        max_episode_steps: int | None,
+        mode: "Mode | None" = None,
     ) -> None:
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
-        self._episodes = template._room_for(self.num_envs)
+        self._episodes = template._room_for(self.num_envs, mode)
         self._loaded: list[Any] = [None] * self.num_envs
         self._first_states: list[np.ndarray | None] = [None] * self.num_envs
         self._guard_settings(template, self._episodes.settings)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from oel_envs.errors import InputError
-from oel_envs.levels.teams import Agents, idle_action
+from oel_envs.levels.teams.agents import Agents, idle_action
 from oel_envs.levels.world.faults import compile_fault
 from oel_envs.levels.world.loops import Mode, loops_for
 from oel_envs.levels.world.records import ARRAY_SPACES, as_dicts, checked_state_type, observation_type, with_attributes
@@ -70,7 +70,7 @@ class Episodes:
         actions = np.array(actions, self._action_type, order="C")  # A copy, since a rule may write to it.
         outputs = results if agents is None else (*results, tuple(agents), idle)
         if not loops.step((states, self._streams, steps_taken), settings, actions, moving, steps, limit, outputs):
-            raise InputError(f"{type(world).__name__}.rule gave the reward {results[0].sum()}: it must be finite")
+            raise InputError(f"{type(world).__name__}.rule gave a reward that is NaN or infinite")
         return results
 
     def observe(self, count: int | None = None) -> Any:

@@ -1,5 +1,8 @@
 """Following a rule to the plain functions that it calls, which Numba would refuse, and compiling those too."""
 
+import dis
+import itertools
+import random
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
@@ -9,6 +12,8 @@ from typing import Any
 import numpy as np
 from numba.core.registry import cpu_target
 from numba.extending import is_jitted
+
+from oel_envs.errors import InputError
 
 _LIBRARIES = sys.stdlib_module_names | {"llvmlite", "numba", "numpy"}
 
@@ -30,6 +35,7 @@ def with_helpers(function: Any, convert: Callable[[FunctionType, Any], Any], reo
         if not _is_own_function(plain) or (plain is value and _is_known_to_numba(value)):
             return value
         if value not in done:
+            _refuse_global_noise(plain)
             cells, names = tuple(CellType() for _ in plain.__closure__ or ()), _names(plain.__code__)
             copy = FunctionType(plain.__code__, dict(plain.__globals__), None, plain.__defaults__, cells)
             done[value] = convert(copy, value)  # First, since it may call itself.
@@ -80,6 +86,16 @@ def _is_known_to_numba(function: FunctionType) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _refuse_global_noise(function: FunctionType) -> None:
+    """Compiled code has one global generator, which no seed of ours reaches."""
+    for one, following in itertools.pairwise(dis.get_instructions(function)):
+        value = function.__globals__.get(one.argval) if one.opname == "LOAD_GLOBAL" else None
+        if value is random or value is np.random or (value is np and following.argval == "random"):
+            raise InputError(
+                f"{function.__qualname__} draws global noise, which no seed fixes: let rule take rng, and use that"
+            )
 
 
 def _attributes(namespace: Any, names: tuple[str, ...]) -> dict[str, Any]:

@@ -64,8 +64,8 @@ def _step(rule: Any, is_noisy: bool) -> Callable[..., bool]:
                     reward, is_over, has_won = rule(states[member], actions[member], *settings)
                 steps_taken[member] += 1
                 rewards[member] += reward
-                terminated[member], truncated[member] = is_over, steps_taken[member] >= limit
-                successes[member] |= bool(has_won)
+                terminated[member], successes[member] = is_over, has_won
+                truncated[member] = steps_taken[member] >= limit
                 if terminated[member] or truncated[member]:
                     break
         return math.isfinite(rewards.sum())

@@ -1,4 +1,4 @@
-"""Several agents in one level: their spaces, and each one's part in a step."""
+"""The spaces of a team, and each agent's part in a step."""
 
 from typing import Any, NamedTuple
 

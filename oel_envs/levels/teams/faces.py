@@ -17,7 +17,7 @@ from oel_envs.levels.making import make_level_env
 from oel_envs.levels.observations import part_of
 from oel_envs.levels.settings import Fixed, Shell
 from oel_envs.levels.space import LevelLike
-from oel_envs.levels.teams import idle_action
+from oel_envs.levels.teams.agents import idle_action
 
 
 class TeamParallelEnv(Shell, ParallelEnv):
@@ -42,6 +42,7 @@ class TeamParallelEnv(Shell, ParallelEnv):
         self.metadata = {**team.metadata, "name": getattr(team.spec, "id", type(team).__name__)}
         self.possible_agents = [f"{prefix}_{number}" for number in range(team.team_size)]
         self.agents: list[str] = []
+        self._has_begun = False
         self._numbers = {name: number for number, name in enumerate(self.possible_agents)}
         self.observation_spaces = dict.fromkeys(self.possible_agents, team.agent_observation_space)
         # Copies, so that each agent's can be seeded by itself.
@@ -61,11 +62,13 @@ class TeamParallelEnv(Shell, ParallelEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict, dict]:
         observation, info = self._env.reset(seed=seed, options=options)
-        self.agents = list(self.possible_agents)
+        self.agents, self._has_begun = list(self.possible_agents), True
         return self._by_name(observation), {name: dict(info) for name in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         if not self.agents:
+            if self._has_begun and not actions:  # SuperSuit learns of the end from one further, empty step.
+                return {}, {}, {}, {}, {}
             raise gymnasium.error.ResetNeeded("no agent is playing: call reset()")
         observation, _, _, is_out_of_time, info = self._env.step(self._joined(actions))
         agents = self.team.agents.timed_out() if is_out_of_time else self.team.agents  # A wrapper may have a limit.

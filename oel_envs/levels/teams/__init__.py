@@ -1,0 +1,1 @@
+"""Several agents in one level."""
