@@ -174,7 +174,7 @@ def test_bad_actions_are_refused_by_the_agents_name(actions, message):
 def test_a_bad_action_is_refused_in_its_own_turn():
     env = team_aec_env("Race-v0")
     env.reset()
-    with pytest.raises(InputError, match="agent_0: .*NaN"):
+    with pytest.raises(InputError, match=r"agent_0: .*NaN"):
         env.step([np.nan])
 
 

@@ -94,7 +94,7 @@ def test_a_batch_samples_a_grid_space_as_single_environments_do():
 
 def test_the_noise_has_the_distributions_that_it_names():
     def rule(state, action, rng):
-        state.draws[:] = rng.random(), rng.uniform(2, 4), rng.integers(3), rng.integers(-2, 0), rng.normal(1, 2)
+        state.draws[:] = [rng.random(), rng.uniform(2, 4), rng.integers(3), rng.integers(-2, 0), rng.normal(1, 2)]
         return 0, False, False
 
     def see(state, out):
@@ -288,7 +288,7 @@ def test_a_batch_of_states_past_the_limit_is_refused():
 
 
 def test_a_reward_that_is_not_finite_is_refused():
-    with pytest.raises(InputError, match="Variant.rule gave a reward that is NaN"):
+    with pytest.raises(InputError, match=r"Variant.rule gave a reward that is NaN"):
         play(make(variant(rule=lambda state, action: (np.nan, False, False))).native_batch(2, "NextStep"))
 
 
@@ -310,5 +310,5 @@ def test_the_check_finds_an_episodes_state_kept_outside_the_record():
         self.prize = float(level.x)
 
     register("Leaky-v0", variant(load=load, rule=lambda state, action, prize: (prize, False, False), prize=0.0))
-    with pytest.raises(InputError, match="batch: WorldBatch plays unlike the single environment.*reward"):
+    with pytest.raises(InputError, match=r"batch: WorldBatch plays unlike the single environment.*reward"):
         oel_envs.check_level_env(gym.make("Leaky-v0"))

@@ -94,16 +94,17 @@ class Episodes:
         actions, nobody = np.zeros((self.count, *world.action_space.shape)), np.zeros(self.count, bool)
         with _naming_the_line(world, "rule", loops.rule):
             self.step(actions, nobody, 1, np.zeros(self.count, np.int64), NO_LIMIT, agents)
-        with _naming_the_line(world, "see", world.see):
+        with _naming_the_line(world, "see"):
             self.observe(0)
 
 
 @contextmanager
-def _naming_the_line(world: Any, name: str, function: Any) -> Iterator[None]:
+def _naming_the_line(world: Any, name: str, rule: Any = None) -> Iterator[None]:
     try:
         yield
     except (NumbaError, UnsupportedBytecodeError, KeyError) as error:
-        raise compile_fault(world, name, function, error) from error
+        returned = next((signature.return_type for signature in getattr(rule, "nopython_signatures", ())), None)
+        raise compile_fault(world, name, error, returned) from error
 
 
 def _further_parameters(world: Any, name: str, given: list[str]) -> list[str]:

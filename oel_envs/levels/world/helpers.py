@@ -6,6 +6,7 @@ import random
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
+from functools import lru_cache
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -103,7 +104,14 @@ def _attributes(namespace: Any, names: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _globals(function: FunctionType) -> dict[str, Any]:
-    return {name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__}
+    names = sorted(_read_globals(function.__code__) & function.__globals__.keys())
+    return {name: function.__globals__[name] for name in names}
+
+
+@lru_cache(1024)
+def _read_globals(code: CodeType) -> frozenset[str]:
+    inner = (_read_globals(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return frozenset(one.argval for one in dis.get_instructions(code) if one.opname == "LOAD_GLOBAL").union(*inner)
 
 
 def _names(code: CodeType) -> tuple[str, ...]:
