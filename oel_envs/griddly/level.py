@@ -8,8 +8,8 @@ import numpy as np
 
 from oel_envs.errors import LevelError
 from oel_envs.griddly.notation import objects_of, split_cells, write_cell
-from oel_envs.grids.letters import draw_letters
 from oel_envs.grids.level import GridLevel
+from oel_envs.grids.tiles import draw_tiles, paint_letter
 from oel_envs.levels.level import whole_field
 
 MAX_SIDE = 256
@@ -122,4 +122,4 @@ class GriddlyLevel(GridLevel):
 
 def draw_cells(cells: np.ndarray) -> np.ndarray:
     """`w` and `W` are drawn as wall. The engine's own renderers need Vulkan, and kill the process without it."""
-    return draw_letters(np.where((cells == ord("w")) | (cells == ord("W")), ord("#"), cells))
+    return draw_tiles(np.where((cells == ord("w")) | (cells == ord("W")), ord("#"), cells), paint_letter)

@@ -69,7 +69,8 @@ class GridSpace(LevelSpace[TileLevel]):
 
     def sample(self, rng: np.random.Generator | None = None) -> TileLevel:  # type: ignore[override]
         """Each count is uniform in its range, and the tiles lie uniformly on distinct cells."""
-        return GridSpace.from_seeds(self, self._rng(rng).bit_generator.random_raw(1))[0]
+        from_seeds = type(self).from_seeds or GridSpace.from_seeds  # type: ignore[truthy-function]
+        return from_seeds(self, self._rng(rng).bit_generator.random_raw(1))[0]
 
     def from_seeds(self, seeds: np.ndarray) -> list[TileLevel]:
         """A sample for each of these uint64, in one compiled call. `sample` draws its seed with `random_raw`."""

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from oel_envs.errors import LevelError
-from oel_envs.grids.letters import draw_letters
 from oel_envs.grids.level import GridLevel
+from oel_envs.grids.tiles import draw_tiles, paint_letter
 from oel_envs.levels.level import LEVEL_BASES, LEVEL_KINDS, level_from_dict
 from oel_envs.levels.text_form import text_rows
 
@@ -73,7 +73,7 @@ class TileLevel(GridLevel):
     @staticmethod
     def draw_cells(cells: np.ndarray) -> np.ndarray:
         """A picture of any cells of this kind: those of a level, an episode or a builder."""
-        return draw_letters(cells)
+        return draw_tiles(cells, paint_letter)
 
     def draw(self) -> np.ndarray:
         return self.draw_cells(self.cells)

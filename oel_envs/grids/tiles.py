@@ -1,5 +1,9 @@
 """Drawing grids as square tiles, in one style."""
 
+from collections.abc import Callable
+from colorsys import hsv_to_rgb
+from functools import lru_cache
+
 import numpy as np
 
 from oel_envs.grids.gridworld import view_corner
@@ -8,6 +12,37 @@ FLOOR_COLOUR, WALL_COLOUR = (238, 236, 228), (62, 68, 82)
 GOAL_COLOUR, AGENT_COLOUR, VIEW_COLOUR = (46, 170, 96), (222, 66, 52), (255, 214, 92)
 SMALLEST_DETAILED_TILE = 6
 _LARGEST_TILE, _TARGET_PIXELS = 24, 1024
+
+
+def draw_tiles(cells: np.ndarray, paint: Callable[[str, np.ndarray], None]) -> np.ndarray:
+    """A picture of characters' codes, indexed [y, x].
+
+    `paint(character, tile)` draws on a square RGB array, which starts as floor or, for `#`, as wall.
+    """
+    return join_tiles(_tile_set(paint, tile_side(*cells.shape)).take(cells, 0, mode="clip"))
+
+
+@lru_cache(64)
+def _tile_set(paint: Callable[[str, np.ndarray], None], side: int) -> np.ndarray:
+    tiles = np.stack([floor_tile(side)] * 128)
+    tiles[ord("#")] = WALL_COLOUR
+    for code in range(ord(" "), ord("~") + 1):
+        paint(chr(code), tiles[code])
+    return tiles
+
+
+def paint_letter(character: str, tile: np.ndarray) -> None:
+    """Any character but wall and floor, on a colour of its own."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    if character not in " .#":
+        side, picture = len(tile), Image.fromarray(tile)
+        colour = tuple(int(255 * part) for part in hsv_to_rgb(0.08 + ord(character) * 0.618 % 1 * 0.8, 0.75, 0.65))
+        pen, margin = ImageDraw.Draw(picture), int(side >= SMALLEST_DETAILED_TILE)
+        corners = margin, margin, side - 1 - margin, side - 1 - margin
+        pen.rounded_rectangle(corners, side // 4, AGENT_COLOUR if character == "A" else colour)
+        pen.text((side / 2, side / 2), character, "white", ImageFont.load_default(max(1, 0.65 * side)), anchor="mm")
+        tile[:] = picture
 
 
 def tile_side(height: int, width: int) -> int:

@@ -7,8 +7,9 @@ import numpy as np
 from oel_envs.errors import InputError
 from oel_envs.grids.gridworld import AGENTS
 from oel_envs.grids.sight import hide_unseen
+from oel_envs.grids.tiles import tint_view
 from oel_envs.maze import kernel
-from oel_envs.maze.drawing import draw_cells
+from oel_envs.maze.cells import draw_cells
 from oel_envs.maze.level import MazeLevel
 
 MAX_CELLS = 2**31
@@ -79,4 +80,6 @@ class Mazes:
         grid[y, x] = ord(AGENTS[direction])
         if mode == "ansi":
             return "".join(row.tobytes().decode() + "\n" for row in grid)
-        return draw_cells(grid, view=(x, y, direction, self.view_size))
+        picture = draw_cells(grid)
+        tint_view(picture, len(picture) // height, x, y, direction, self.view_size)
+        return picture

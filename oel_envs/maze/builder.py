@@ -4,8 +4,7 @@ import numpy as np
 
 from oel_envs.grids.builder import ImageBuilder, Piece
 from oel_envs.grids.gridworld import AGENTS
-from oel_envs.maze.cells import CODES, FLOOR, GOAL, WALL, blank_cells, image_space
-from oel_envs.maze.drawing import draw_cells
+from oel_envs.maze.cells import CODES, FLOOR, GOAL, WALL, blank_cells, draw_cells, image_space
 from oel_envs.maze.level import MazeLevel
 
 _PIECES = Piece(WALL), Piece(GOAL, 1, moves=True), Piece(ord(AGENTS[0]), 1, moves=True)

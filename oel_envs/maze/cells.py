@@ -1,9 +1,10 @@
-"""What a maze's cells are, as text and in Minigrid's codes."""
+"""What a maze's cells are, as text, in Minigrid's codes and in pictures."""
 
 import numpy as np
 from gymnasium import spaces
 
 from oel_envs.grids.gridworld import AGENTS, Colour, Thing
+from oel_envs.grids.tiles import AGENT_COLOUR, GOAL_COLOUR, arrow_mask, draw_tiles
 
 WALL, FLOOR, GOAL = b"#.G"
 MISSION = "get to the green goal square"
@@ -25,3 +26,14 @@ def image_space(side: int) -> spaces.Box:
 def blank_cells(size: int) -> np.ndarray:
     """A floor of `size` x `size` cells inside a border."""
     return np.pad(np.full((size, size), FLOOR, np.uint8), 1, constant_values=WALL)
+
+
+def draw_cells(cells: np.ndarray) -> np.ndarray:
+    return draw_tiles(cells, _paint)
+
+
+def _paint(character: str, tile: np.ndarray) -> None:
+    if character == "G":
+        tile[:] = GOAL_COLOUR
+    elif character in AGENTS:
+        tile[arrow_mask(len(tile), AGENTS.index(character))] = AGENT_COLOUR

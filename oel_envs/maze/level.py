@@ -12,8 +12,7 @@ from oel_envs.grids.gridworld import AGENTS
 from oel_envs.grids.level import GridLevel
 from oel_envs.levels.level import hash_of
 from oel_envs.levels.text_form import text_rows
-from oel_envs.maze.cells import FLOOR, GOAL, WALL
-from oel_envs.maze.drawing import draw_cells
+from oel_envs.maze.cells import FLOOR, GOAL, WALL, draw_cells
 
 MAX_SIDE = 2048
 _UNKNOWN = re.compile(r"[^#.G>v<^]")
