@@ -27,30 +27,39 @@ def distance_to_farthest(level: GriddlyLevel, pieces: str, wall: str | None) -> 
     return 0 if objects else distance
 
 
-def wins_by_play(game: Game, level: GriddlyLevel) -> bool:
-    """Play on the engine, always making a move that has been tried least in the present state, with no time limit.
+def search(game: Game, level: GriddlyLevel, most_steps: int = PLAY_STEPS) -> tuple[bool, int]:
+    """Whether play on the engine finds a win, and the steps taken. More steps only carry the same search further.
 
-    A win proves the level solvable. A puzzle that needs more than `PLAY_STEPS` of such play counts as unsolvable.
+    It makes a move that it has tried least in the present state, and starts again where nothing new turns up.
     """
     board, rng = Board(game, level), np.random.default_rng(0)
     if board.is_degenerate():
-        return False
+        return False, 1
     board.start(level, 0)
     moves = board.useful_moves
     tries: dict[int, list[float]] = defaultdict(lambda: rng.random(len(moves)).tolist())
-    known = last_discovery = 0
-    for step, jitter in enumerate(rng.uniform(0.5, 1.5, PLAY_STEPS).tolist()):
-        counts = tries[hash((board.whole_view().tobytes(), board.view().tobytes()))]
+    seen: set[int] = set()
+    known = last_discovery = last_change = 0
+    allowed = list(range(len(moves)))
+    for step in range(1, most_steps + 1):
+        counts = tries[state := hash((board.whole_view().tobytes(), board.view().tobytes()))]
         if len(tries) > known:
             known, last_discovery = len(tries), step
         elif step - last_discovery > _TRIES_PER_MOVE * known * len(moves):
             break
-        choice = counts.index(min(counts))
-        counts[choice] += jitter  # In strict turns, a state that hides the avatar's heading could loop for ever.
+        if state not in seen:
+            last_change = step
+            seen.add(state)
+        choice = min(allowed, key=counts.__getitem__)
+        counts[choice] += 0.5 + rng.random()  # In strict turns, a state that hides the avatar's heading could loop.
         _, is_over, info = board.player.step_multi(moves[choice], True)
-        if is_over:
-            if is_win(info):
-                return True
+        if is_over and is_win(info):
+            return True, step
+        if is_over or step - last_change > _TRIES_PER_MOVE * len(moves):
+            counts[choice] += _TRIES_PER_MOVE * is_over
             board.start(level, step)
-            counts[choice] += _TRIES_PER_MOVE
-    return False
+            seen.clear()
+            # Half of the episodes do without one move, since some only spoil a level, as Zelda's attack can.
+            unused = rng.integers(2 * len(moves)) if len(moves) > 1 else -1
+            allowed = [move for move in range(len(moves)) if move != unused]
+    return False, step

@@ -3,23 +3,24 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
 from oel_envs.errors import InputError, LevelError, check_choice, check_int
-from oel_envs.griddly.game import load_game
+from oel_envs.griddly.game import Game, load_game
 from oel_envs.griddly.level import MAX_SIDE, GriddlyLevel, draw_cells
 from oel_envs.griddly.notation import FLOOR
-from oel_envs.griddly.search import distance_to_farthest, wins_by_play
+from oel_envs.griddly.search import distance_to_farthest, search
 from oel_envs.grids.builder import GridBuilder, Piece
 from oel_envs.levels import Builder, LevelSpace
 from oel_envs.levels.space import SUITES, LevelLike
 
 _EMPTY, _STACK = ord(FLOOR), 0
-_SUITE_SIZE, _SUITE_DRAWS = 64, 4096
+_SUITE_SIZE, _SUITE_DRAWS, _STEPS_PER_DRAW = 64, 4096, 4000
+_SUITE_WORK = 30_000_000  # Steps of search times cells: a few seconds.
+_SUITES: dict[tuple[Game, str, str], dict[str, GriddlyLevel]] = {}
 
 
 class GriddlySpace(LevelSpace[GriddlyLevel]):
@@ -120,12 +121,12 @@ class GriddlySpace(LevelSpace[GriddlyLevel]):
         counts.pop(self.game.avatar or "", None)
         return counts | {"shortest_path": float(distance_to_farthest(level, self.game.pieces, self.wall))}
 
-    def is_solvable(self, level: GriddlyLevel) -> bool:
+    def is_solvable(self, level: GriddlyLevel) -> bool | None:
         """Whether a bounded search, played on the engine, finds a win. In our maze a search of the grid is exact."""
         level = self.coerce(level)
         if self.game.is_our_maze:
             return distance_to_farthest(level, self.game.pieces, self.game.characters["wall"]) > 0
-        return wins_by_play(self.game, level)
+        return search(self.game, level)[0] or (None if level in self.game.levels else False)  # Trust its authors.
 
     def builder(self, mode: str = "fixed") -> Builder:
         pieces = [Piece(ord(self.game.characters[name]), *ends) for name, ends in self.counts.items()]
@@ -136,12 +137,14 @@ class GriddlySpace(LevelSpace[GriddlyLevel]):
         return self.describe(level)["shortest_path"] / (level.width * level.height)
 
     def suite(self, name: str) -> dict[str, GriddlyLevel]:
-        """Samples in which no object is walled off. In a game of pushing, that does not make them solvable."""
+        """Up to 64 samples that a short search wins. In a game where it wins none, the game's own levels."""
         check_choice("suite", name, SUITES)
-        rng = np.random.default_rng(list(name.encode()))
-        samples = (self.sample(rng) for _ in range(_SUITE_DRAWS))
-        connected = islice((level for level in samples if self.describe(level)["shortest_path"]), _SUITE_SIZE)
-        return {f"random/{number}": level for number, level in enumerate(connected, 1)} or super().suite(name)
+        if (key := (self.game, repr(self), name)) not in _SUITES:
+            _SUITES[key] = self._won_samples(np.random.default_rng(list(name.encode())))
+        own = {f"own/{number}": level for number, level in enumerate(self.game.levels, 1) if level in self}
+        if not (_SUITES[key] or own):
+            raise InputError(f"there is no {name} suite: a search won no sample of {self!r}")
+        return dict(_SUITES[key] or own)
 
     def coerce(self, level: LevelLike) -> GriddlyLevel:
         level = super().coerce(level)
@@ -164,6 +167,17 @@ class GriddlySpace(LevelSpace[GriddlyLevel]):
 
     def __repr__(self) -> str:
         return f"GriddlySpace({self._name!r}, width={self.width}, height={self.height}, counts={self.counts})"
+
+    def _won_samples(self, rng: np.random.Generator) -> dict[str, GriddlyLevel]:
+        won: dict[str, GriddlyLevel] = {}
+        steps_left = _SUITE_WORK // self.blank.size
+        for _ in range(_SUITE_DRAWS):
+            if len(won) < _SUITE_SIZE and steps_left > 0 and self.describe(level := self.sample(rng))["shortest_path"]:
+                is_won, steps = (True, 0) if self.game.is_our_maze else search(self.game, level, _STEPS_PER_DRAW)
+                steps_left -= steps
+                if is_won:
+                    won[f"random/{len(won) + 1}"] = level
+        return won
 
     def _inside(self, cells: np.ndarray) -> np.ndarray:
         return cells if self.wall is None else cells[1:-1, 1:-1]

@@ -20,12 +20,12 @@ Board = dict[int, str]
 def is_row(line: str) -> bool:
     if _STRANGER.search(line):
         return bool(_MISTYPED_ROW.fullmatch(line) or _RUN_LENGTHS.fullmatch(line))
-    return "#" in line and line.strip() != "#"
+    return "#" in line
 
 
 def boards_of(text: str) -> list[Board]:
-    lines = enumerate((line.expandtabs().rstrip() for line in re.split(r"\r\n?|\n", text.lstrip("\ufeff"))), 1)
-    rows = {number: line for number, line in lines if is_row(line)}
+    lines = [line.expandtabs().rstrip() for line in re.split(r"\r\n?|\n", text.lstrip("\ufeff").rstrip())]
+    rows = {number: line for number, line in enumerate(lines, 1) if is_row(line)}
     # Line ends that were converted twice leave a blank line after every line.
     spacing = 1 if any(after - before == 1 for before, after in pairwise(rows)) else 2
     boards: list[Board] = []
@@ -33,8 +33,8 @@ def boards_of(text: str) -> list[Board]:
         if number - spacing not in rows:
             boards.append({})
         boards[-1][number] = row
-    # A lone line of `#` rules off a comment, unless the file was cut off there.
-    return [board for board in boards if len(board) > 1 or board is boards[-1] or "".join(board.values()).strip("# ")]
+    # Lines of `#` alone rule off comments, unless the file was cut off there.
+    return [board for board in boards if "".join(board.values()).strip("# ") or max(board) == len(lines)]
 
 
 def read_board(board: Board) -> np.ndarray:

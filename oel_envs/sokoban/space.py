@@ -1,5 +1,6 @@
 """Sokoban's two generators."""
 
+from collections import deque
 from itertools import islice
 from typing import Any, Literal
 
@@ -9,7 +10,7 @@ from oel_envs.errors import LevelError, check_choice, check_int
 from oel_envs.grids import GridSpace
 from oel_envs.sokoban.level import MAX_SIDE, SokobanLevel
 
-_LEVELS_PER_FAMILY, _PULLS_PER_BOX, _LONGEST_PULL = 32, 4, 3
+_LEVELS_PER_FAMILY, _PULLS_PER_BOX, _LONGEST_PULL = 32, 3, 3
 
 
 class SokobanSpace(GridSpace):
@@ -75,32 +76,39 @@ class SokobanSpace(GridSpace):
         return f"SokobanSpace({self.size}, {self.max_boxes}, {self.max_walls}, generator={self.generator!r})"
 
     def _play_backward(self, rng: np.random.Generator) -> SokobanLevel:
-        steps = 1, -1, self.size, -self.size
+        """Pull boxes off a naive sample's targets, through an empty room. Its walls go where the player did not."""
+        cells, steps = self.simplest().cells.flatten(), (1, -1, self.size, -self.size)
+        room = set(np.flatnonzero(cells != ord("#")).tolist())
         while True:
-            cells = super().from_seeds(rng.bit_generator.random_raw(1))[0].cells.flatten()
-            player, targets = int(np.argmax(cells == ord("@"))), np.flatnonzero(cells == ord(".")).tolist()
-            boxes, free = list(targets), set(np.flatnonzero(cells != ord("#")).tolist()) - set(targets)
-            for _ in range(_PULLS_PER_BOX * len(boxes)):
-                reach = _reachable(player, free, steps)
-                pulls = [(box, step) for box in boxes for step in steps if {box + step, box + 2 * step} <= reach]
-                if pulls := [pull for pull in pulls if pull[0] in targets] or pulls:
-                    start, step = box, _ = pulls[int(rng.random() * len(pulls))]
+            naive = super().from_seeds(rng.bit_generator.random_raw(1))[0]
+            player, targets = int(np.argmax(naive.cells == ord("@"))), np.flatnonzero(naive.cells == ord(".")).tolist()
+            boxes, used = list(targets), {player, *targets}
+            for number in list(range(len(boxes))) * _PULLS_PER_BOX:
+                box, routes = boxes[number], _routes(player, room.difference(boxes), used, steps)
+                if ways := [step for step in steps if box + step in routes and box + 2 * step in routes]:
+                    step = ways[int(rng.random() * len(ways))]
+                    used.update(routes[box + step])
                     for _ in range(1 + int(rng.random() * _LONGEST_PULL)):
-                        box += step * (box + 2 * step in free)
-                    boxes[boxes.index(start)], player, free = box, box + step, free ^ {start, box}
+                        box += step * (box + 2 * step in routes)
+                        used.add(box + step)
+                    boxes[number], player = box, box + step
             if set(boxes).isdisjoint(targets):
-                reach = sorted(_reachable(player, free, steps))
-                player = reach[int(rng.random() * len(reach))]
-                cells[(cells == ord("@")) | (cells == ord("$"))] = ord(" ")
-                cells[boxes], cells[player] = ord("$"), ord("+" if player in targets else "@")
-                return SokobanLevel.from_cells(cells.reshape(self.size, self.size))
+                break
+        player = rng.choice(list(_routes(player, used.difference(boxes), used, steps)))
+        cells[list(room)] = ord(" ")
+        cells[rng.permutation(sorted(room - used)).astype(int)[: naive.count("#") - 4 * (self.size - 1)]] = ord("#")
+        cells[targets], cells[boxes], cells[player] = ord("."), ord("$"), ord("+" if player in targets else "@")
+        return SokobanLevel.from_cells(cells.reshape(self.size, self.size))
 
 
-def _reachable(start: int, free: set[int], steps: tuple[int, ...]) -> set[int]:
-    queue, unseen = [start], free - {start}
-    for place in queue:
+def _routes(start: int, free: set[int], used: set[int], steps: tuple[int, ...]) -> dict[int, tuple[int, ...]]:
+    """A way to each cell in reach, which keeps to the `used` cells where it can."""
+    routes: dict[int, tuple[int, ...]] = {start: (start,)}
+    queue = deque([start])
+    while queue:
+        place = queue.popleft()
         for step in steps:
-            if place + step in unseen:
-                unseen.remove(place + step)
-                queue.append(place + step)
-    return set(queue)
+            if (near := place + step) in free and near not in routes:
+                routes[near] = (*routes[place], near)
+                (queue.appendleft if near in used else queue.append)(near)
+    return routes

@@ -19,7 +19,7 @@ import oel_envs
 from oel_envs import GriddlyLevel, GriddlySpace, InputError, LevelError
 from oel_envs.griddly import engine
 from oel_envs.griddly.game import named_games
-from oel_envs.griddly.search import wins_by_play
+from oel_envs.griddly.search import search
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("griddly"), reason="Griddly needs Python 3.11")
 GAMES = named_games() if importlib.util.find_spec("griddly") else {}
@@ -136,9 +136,7 @@ def test_samples_mutations_and_built_levels_keep_the_counts(seed, game):
 
 def test_play_on_the_engine_agrees_with_a_graph_search_in_the_maze_and_knows_about_lava():
     space = GriddlySpace("oel-maze", 8, 8, {"wall": [10, 20], "exit": [0, 2]}, seed=0)
-    verdicts = [
-        (space.is_solvable(made), wins_by_play(space.game, made)) for made in (space.sample() for _ in range(60))
-    ]
+    verdicts = [(space.is_solvable(made), search(space.game, made)[0]) for made in (space.sample() for _ in range(60))]
     assert set(verdicts) == {(True, True), (False, False)}
     dungeon = GriddlySpace("oel-dungeon")
     assert dungeon.is_solvable(level("k.A.d")) and not dungeon.is_solvable(level("klA.d"))
@@ -227,3 +225,15 @@ def test_without_a_wheel_the_error_names_the_python_to_use(monkeypatch):
 def test_griddlys_own_package_can_be_imported_too(steps):
     script = f"import gymnasium; make = lambda: gymnasium.make('oel_envs:oel/Griddly-v0').reset(); {steps}"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_suite_holds_only_levels_that_the_space_can_win(monkeypatch):
+    monkeypatch.setattr("oel_envs.griddly.space._SUITE_WORK", 2_000_000)
+    space = GriddlySpace("zelda", 8, 7, {"goal": 1})
+    suite = space.suite("test")
+    assert len(suite) > 5 and all(map(space.is_solvable, suite.values()))
+
+
+def test_the_search_gets_past_a_move_that_walls_the_avatar_in():
+    space = GriddlySpace("zelda")
+    assert space.is_solvable(space.game.levels[0])
