@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode
 
 from oel_envs.griddly.env import GriddlyEnv
 from oel_envs.griddly.level import GriddlyLevel
-from oel_envs.levels.batched import BatchedLevelEnv
+from oel_envs.levels import BatchedLevelEnv
 
 
 class GriddlyVectorEnv(BatchedLevelEnv):
@@ -33,7 +33,7 @@ class GriddlyVectorEnv(BatchedLevelEnv):
         """The engine's games cannot be copied, so a copy keeps its settings and its pins but must be reset."""
         return vars(self) | {"_boards": [None] * self.num_envs, "_windows": [None] * self.num_envs, "_started": False}
 
-    def _start(self, index: int, level: GriddlyLevel, rng: np.random.Generator) -> None:
+    def start(self, index: int, level: GriddlyLevel, rng: np.random.Generator) -> None:
         self._boards[index] = self._boards[index] or self.template.new_board()
         self._boards[index].start(level, int(rng.integers(2**32)))
         view = self._boards[index].view()
@@ -41,7 +41,7 @@ class GriddlyVectorEnv(BatchedLevelEnv):
         self._windows[index] = self._views[index, : len(view), : view.shape[1]].T  # In the engine's order of axes.
         self._windows[index][:] = view.T
 
-    def _advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
+    def advance(self, actions: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, ...]:
         rewards, terminated, is_success = np.zeros(self.num_envs), np.zeros_like(moving), np.zeros_like(moving)
         if actions.ndim > 1:
             actions = np.asarray(np.ravel_multi_index(tuple(actions.T), self.template.sizes))
@@ -57,8 +57,8 @@ class GriddlyVectorEnv(BatchedLevelEnv):
                 rewards[index] = reward
         return rewards, terminated, moving & (self._steps >= self.template.max_steps), is_success
 
-    def _observe(self) -> np.ndarray:
+    def observe(self) -> np.ndarray:
         return self._views.copy()
 
-    def _render(self, index: int) -> Any:
+    def draw(self, index: int) -> Any:
         return self.template.render_board(self._boards[index], self.render_mode)

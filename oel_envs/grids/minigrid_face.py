@@ -41,7 +41,11 @@ class _AnswersMission(dict[str, Any]):
 class MinigridFace(LevelEnv[LevelT]):
     """Answers to Minigrid's names by asking a real Minigrid environment, which must be installed, in the same state."""
 
+    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
+    draws_whole_level = True
+    _grids: Any  # A batch of one.
     _mission: str
+    view_size = Fixed()
     actions, carrying = _of_minigrid("actions"), _of_minigrid("carrying")
     mission = Fixed("_mission", "pass mission=True when you make the environment, and observations have it")
     width, height = _of_minigrid("width"), _of_minigrid("height")
@@ -58,6 +62,23 @@ class MinigridFace(LevelEnv[LevelT]):
     @abstractmethod
     def place_agent(self, x: int, y: int, direction: int) -> None:
         """Move the agent, in the episode under way, to a cell of the grid; or refuse if it cannot stand there."""
+
+    def draw(self) -> Any:
+        return self._grids.render(0, "rgb_array", self.see_through_walls)
+
+    def render(self) -> Any:
+        if self.render_mode == "ansi" and self._level is not None:
+            return self._grids.render(0, "ansi", self.see_through_walls)
+        return super().render()
+
+    @property
+    def see_through_walls(self) -> bool:
+        return self._see_through_walls
+
+    @see_through_walls.setter
+    def see_through_walls(self, is_on: bool) -> None:
+        check_choice("see_through_walls", is_on, (False, True))
+        self._see_through_walls = bool(is_on)
 
     @property
     def agent_pos(self) -> tuple[int, int]:
@@ -102,10 +123,6 @@ class MinigridFace(LevelEnv[LevelT]):
     @property
     def get_frame(self) -> Callable[..., Any]:
         return self._minigrid.get_frame
-
-    def refuse_mission_in_batch(self) -> None:
-        if self._shows_mission:
-            raise InputError('a native batch has no mission: use gym.make_vec(..., vectorization_mode="sync")')
 
     def _set_observation_space(self, image: spaces.Box, mission: bool) -> None:
         """No network can read a mission's text, so observations have one only on request."""

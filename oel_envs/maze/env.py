@@ -36,12 +36,12 @@ class MazeEnv(MinigridFace[MazeLevel]):
     Any `MazeLevel` can be pinned. Otherwise each reset draws `n_walls` walls on a `size` x `size` interior.
     """
 
-    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
     evaluation_kwargs = MappingProxyType({"max_steps": "auto"})
     recommended = MappingProxyType({"one_hot": False, "entropy": 0.03})  # Only chance breaks a loop.
-    draws_whole_level, _mission = True, MISSION
+    _mission = MISSION
     size, n_walls = Fixed("level_space.size", _NEW_SPACE), Fixed("level_space.n_walls", _NEW_SPACE)
-    view_size, n_actions = Fixed(), Fixed("action_space.n")
+    n_actions, fixed_limit = Fixed("action_space.n"), Fixed("_grids.max_steps", "set max_steps")
+    largest_sample = property(lambda self: self.size + 2)
 
     def __init__(
         self,
@@ -56,8 +56,7 @@ class MazeEnv(MinigridFace[MazeLevel]):
         mission: bool = False,
     ) -> None:
         self.view_size = check_view_size(view_size)
-        self._mazes = Mazes(1, self.view_size)
-        self.see_through_walls = see_through_walls
+        self._grids, self.see_through_walls = Mazes(1, self.view_size), see_through_walls
         limit: Any = max_steps  # This class's own setter checks it, and takes "auto" too.
         super().__init__(MazeSpace(size=size, n_walls=n_walls), max_steps=limit, level=level, render_mode=render_mode)
         check_choice("n_actions", n_actions, kernel.ACTION_COUNTS)
@@ -67,42 +66,27 @@ class MazeEnv(MinigridFace[MazeLevel]):
     @property
     def max_steps(self) -> int:
         """The time limit. Under "auto" it is that of the level in play, or of a sample before the first reset."""
-        return self._mazes.max_steps or int(self._mazes.states[0, kernel.MAX_STEPS]) or 2 * (self.size + 2) ** 2
+        return self._grids.max_steps or int(self._grids.states[0, kernel.MAX_STEPS]) or 2 * (self.size + 2) ** 2
 
     @max_steps.setter
     def max_steps(self, limit: int | Literal["auto"]) -> None:
-        self._mazes.set_limit(None if limit == "auto" else check_int('max_steps, unless "auto",', limit, 1, 2**62))
-
-    @property
-    def see_through_walls(self) -> bool:
-        return self._mazes.see_through_walls
-
-    @see_through_walls.setter
-    def see_through_walls(self, is_on: bool) -> None:
-        check_choice("see_through_walls", is_on, (True, False))
-        self._mazes.see_through_walls = bool(is_on)
+        self._grids.set_limit(None if limit == "auto" else check_int('max_steps, unless "auto",', limit, 1, 2**62))
 
     def new_batch(self, count: int) -> Mazes:
-        """Room for `count` mazes under this environment's rules."""
-        return Mazes(count, self.view_size, self._mazes.max_steps, self.see_through_walls)
-
-    def configure(self, mazes: Mazes) -> None:
-        """Bring a batch up to this environment's present settings."""
-        mazes.set_limit(self._mazes.max_steps)
-        mazes.see_through_walls = self.see_through_walls
+        return Mazes(count, self.view_size, self.fixed_limit)
 
     def start(self, level: MazeLevel) -> dict[str, Any]:
-        self._mazes.start(0, level)
-        return self._with_mission(self._mazes.step_first(None)[1])
+        self._grids.start(0, level)
+        return self._with_mission(self._grids.step_first(None, self._see_through_walls)[1])
 
     def advance(self, action: int) -> tuple[dict[str, Any], float, bool, bool]:
-        reward, observation = self._mazes.step_first(action)
+        reward, observation = self._grids.step_first(action, self._see_through_walls)
         return self._with_mission(observation), reward, reward != 0, reward != 0
 
     def as_minigrid(self) -> Any:
         level = self.level or self.level_space.simplest()
         twin = _minigrid_twin(level, self.view_size, self.see_through_walls)
-        x, y, direction = self._mazes.states[0, : kernel.DIRECTION + 1].tolist()
+        x, y, direction = self._grids.states[0, : kernel.DIRECTION + 1].tolist()
         twin.agent_pos, twin.agent_dir = (level.start, level.direction) if self._level is None else ((x, y), direction)
         return twin
 
@@ -110,18 +94,10 @@ class MazeEnv(MinigridFace[MazeLevel]):
         assert self._level is not None
         if (x, y) != self.agent_pos and self._level.cells[y, x] in (WALL, GOAL):
             raise InputError(f"agent_pos must be a cell of floor, got {(x, y)}")
-        self._mazes.states[0, : kernel.DIRECTION + 1] = x, y, direction
+        self._grids.states[0, : kernel.DIRECTION + 1] = x, y, direction
 
     def keys(self) -> dict[str, Any]:
         return {"left": TURN_LEFT, "right": TURN_RIGHT, "up": FORWARD}
-
-    def draw(self) -> np.ndarray:
-        return self._mazes.render(0, "rgb_array")
-
-    def render(self) -> Any:
-        if self.render_mode == "ansi" and self._level is not None:
-            return self._mazes.render(0, "ansi")
-        return super().render()
 
 
 @lru_cache(maxsize=256)

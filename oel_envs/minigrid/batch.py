@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from oel_envs.errors import InputError
 from oel_envs.minigrid import kernel, words
 from oel_envs.minigrid.cells import CELL, LAVA
 from oel_envs.minigrid.drawing import draw_scene
+from oel_envs.minigrid.level import MinigridLevel
 from oel_envs.minigrid.scene import Scene
-
-MAX_CELLS = 2**28
 
 
 class Grids:
@@ -22,17 +20,12 @@ class Grids:
         self.cells = np.zeros((count, 0), CELL)
         self.states = np.zeros((count, kernel.STATE_SIZE), np.int64)
 
-    def check_room(self, width: int, height: int) -> None:
-        """Every member has room for the largest grid."""
-        if (cells := self.count * width * height) > MAX_CELLS:
-            raise InputError(f"{self.count} grids of {width}x{height} are {cells:,} cells; the limit is {MAX_CELLS:,}")
-
     def place_agent(self, index: int, x: int, y: int, direction: int) -> None:
         self.states[index, : kernel.DIRECTION + 1] = x + 1, y + 1, direction
         self.states[index, kernel.VIEW] = kernel.STALE
 
-    def start(self, index: int, scene: Scene) -> None:
-        height, width = scene.cells.shape
+    def start(self, index: int, level: MinigridLevel) -> None:
+        height, width = (scene := level.scene).cells.shape
         if (missing := (height + 2) * (width + 2) - self.cells.shape[1]) > 0:
             self.cells = np.pad(self.cells, ((0, 0), (0, missing)))
         kernel.load(self.cells, self.states, index, scene.cells, *scene.pose, scene.carried, scene.pickup_toggles)

@@ -43,15 +43,14 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
     Any `MinigridLevel` can be pinned. Otherwise each reset draws one from a `MinigridSpace` of the other keywords.
     """
 
-    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 10}  # noqa: RUF012
     training_kwargs = MappingProxyType({"max_steps": 250})  # An unsolvable level uses up the whole limit.
     evaluation_kwargs = MappingProxyType({"max_steps": DEFAULT_MAX_STEPS})
     recommended = MappingProxyType(
         {"one_hot": True, "memory_size": 64, "encoder_size": 64, "levels": 256, "entropy": 0.01}
     )
-    draws_whole_level, _mission = True, MISSION
-    view_size = Fixed()
-    min_size, max_size = _of_the_space("min_size"), _of_the_space("max_size")
+    _mission = MISSION
+    min_size = _of_the_space("min_size")
+    max_size, largest_sample = _of_the_space("max_size"), _of_the_space("max_size")
     parted_share, pickup_share = _of_the_space("parted_share"), _of_the_space("pickup_share")
     n_edits, builder_size, n_walls = _of_the_space("n_edits"), _of_the_space("builder_size"), _of_the_space("n_walls")
 
@@ -77,17 +76,11 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
         self.view_size = check_view_size(check_int("view_size", view_size, 3, kernel.MAX_VIEW_SIZE))
         self.see_through_walls = see_through_walls
         self.action_space = spaces.Discrete(len(_KEYS))
-        self._grids = Grids(1, self.view_size)
+        self._grids = self.new_batch(1)
         self._set_observation_space(image_space(view_size), mission)
 
-    @property
-    def see_through_walls(self) -> bool:
-        return self._see_through_walls
-
-    @see_through_walls.setter
-    def see_through_walls(self, is_on: bool) -> None:
-        check_choice("see_through_walls", is_on, (False, True))
-        self._see_through_walls = bool(is_on)
+    def new_batch(self, count: int) -> Grids:
+        return Grids(count, self.view_size)
 
     @cached_property
     def frame_size(self) -> FrameSize:
@@ -97,7 +90,7 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
         return height * tile_side(height, width), width * tile_side(height, width)
 
     def start(self, level: MinigridLevel) -> dict[str, Any]:
-        self._grids.start(0, level.scene)
+        self._grids.start(0, level)
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -126,14 +119,6 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
 
     def keys(self) -> dict[str, Any]:
         return {key: action for action, key in enumerate(_KEYS)}
-
-    def draw(self) -> np.ndarray:
-        return self._grids.render(0, "rgb_array", self.see_through_walls)
-
-    def render(self) -> Any:
-        if self.render_mode == "ansi" and self._level is not None:
-            return self._grids.render(0, "ansi", self.see_through_walls)
-        return super().render()
 
     def _observe(self) -> dict[str, Any]:
         batch = self._grids.observe(self._see_through_walls)

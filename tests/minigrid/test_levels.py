@@ -27,14 +27,14 @@ def corridor(row, *more):
 
 def outcome_of(level, actions):
     grids = Grids(1, 3)
-    grids.start(0, level.scene)
+    grids.start(0, level)
     return [kernel.step(grids.cells, grids.states, 0, action) for action in actions]
 
 
 def fewest_actions(level, most_states=3000):
     """Breadth-first search with no cleverness: None if there is no win, and -1 if there are too many states."""
     grids = Grids(1, 3)
-    grids.start(0, level.scene)
+    grids.start(0, level)
     queue, seen = deque([(grids.cells, grids.states)]), set()
     while queue and len(seen) < most_states:
         before = queue.popleft()
