@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import gymnasium
 from gymnasium import spaces
 
-from oel_envs.errors import InputError, check_choice, check_int, require_extra
+from oel_envs.errors import check_choice, check_int, require_extra
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelT

@@ -4,7 +4,6 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, Literal
 
-import numpy as np
 from gymnasium import spaces
 
 from oel_envs.errors import InputError, check_choice, check_int

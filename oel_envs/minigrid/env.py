@@ -4,10 +4,9 @@ from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 
-from oel_envs.errors import InputError, check_choice, check_int
+from oel_envs.errors import InputError, check_int
 from oel_envs.grids.gridworld import check_view_size
 from oel_envs.grids.minigrid_face import MinigridFace
 from oel_envs.grids.tiles import tile_side

@@ -34,7 +34,7 @@ def boards_of(text: str) -> list[Board]:
             boards.append({})
         boards[-1][number] = row
     # Lines of `#` alone rule off comments, unless the file was cut off there.
-    return [board for board in boards if "".join(board.values()).strip("# ") or max(board) == len(lines)]
+    return [board for board in boards if any(row.strip().strip("#") for row in board.values()) or len(lines) in board]
 
 
 def read_board(board: Board) -> np.ndarray:

@@ -119,7 +119,7 @@ def test_bad_arguments_are_refused(kwargs):
 
 
 def test_a_batch_beyond_the_limit_is_refused():
-    with pytest.raises(InputError, match="a batch.s limit"):
+    with pytest.raises(InputError, match="a batch's limit"):
         gym.make_vec("oel/Minigrid-v0", 4096, max_size=512)
 
 
@@ -165,7 +165,7 @@ def test_a_level_too_large_for_the_batch_pins_no_member(monkeypatch):
     envs, space = oel_envs.make_vec("oel/Minigrid-v0", 2, max_size=9), MinigridSpace(max_size=25)
     small, *_, large = sorted(map(space.sample, np.random.default_rng(0).spawn(20)), key=lambda x: x.width * x.height)
     monkeypatch.setattr("oel_envs.minigrid.vector.MinigridVectorEnv.max_cells", 2 * large.width * large.height - 1)
-    with pytest.raises(InputError, match="a batch.s limit"):
+    with pytest.raises(InputError, match="a batch's limit"):
         envs.set_levels([small, large])
     envs.reset(seed=0)
     assert small not in envs.levels

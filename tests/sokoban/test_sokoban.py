@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from solving import solve
+from sokoban_solver import solve
 
 import oel_envs
 from oel_envs import InputError, LevelError, SokobanLevel, SokobanSpace
@@ -79,7 +79,7 @@ def test_the_suites_never_change():
     suites = [SokobanSpace(size=7, max_walls=3).suite(name) for name in ("validation", "test")]
     ids = [[level.id for level in suite.values()] for suite in suites]
     assert len({*ids[0], *ids[1]}) == 256
-    assert [hash_of("".join(part)) for part in ids] == ["A", "B"]
+    assert [hash_of("".join(part)) for part in ids] == ["972728cfce3019aa", "5f2836e46fee831c"]
 
 
 def test_the_builder_drops_a_box_that_has_no_target():

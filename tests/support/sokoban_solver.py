@@ -24,7 +24,12 @@ def solve(level, most_states=200_000):
             ahead, moved = player + step, boxes
             if ahead in boxes:
                 moved = boxes ^ {ahead, ahead + step}
-            if cells[ahead] != "#" and len(moved) == len(boxes) and moved <= pushes.keys() and (ahead, moved) not in seen:
+            if (
+                cells[ahead] != "#"
+                and len(moved) == len(boxes)
+                and moved <= pushes.keys()
+                and (ahead, moved) not in seen
+            ):
                 seen.add((ahead, moved))
                 cost = 4 * (sum(map(pushes.get, moved)) + len(targets - moved)) + len(actions)
                 heapq.heappush(heap, (cost, len(seen), actions + str(action), (ahead, moved)))
