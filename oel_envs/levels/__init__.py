@@ -10,6 +10,7 @@ from oel_envs.levels.files import load_levels, load_named_levels, save_levels
 from oel_envs.levels.level import Level, level_from_dict
 from oel_envs.levels.making import inspect_env, make_env, make_level_env, make_vec
 from oel_envs.levels.number_builder import NumberBuilder
+from oel_envs.levels.observations import part_of
 from oel_envs.levels.parameters import ParameterLevel, ParameterSpace
 from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelSpace
@@ -43,6 +44,7 @@ __all__ = [
     "make_env",
     "make_level_env",
     "make_vec",
+    "part_of",
     "register",
     "save_levels",
     "team_aec_env",

@@ -11,9 +11,9 @@ import gymnasium
 
 from oel_envs.errors import InputError, check_float
 from oel_envs.levels.actions import check_action
-from oel_envs.levels.builder import first_observation
 from oel_envs.levels.level import Level
 from oel_envs.levels.making import inspect_env
+from oel_envs.levels.observations import part_of
 from oel_envs.levels.rendering import Screen
 from oel_envs.levels.settings import Fixed, JsonSpec, Shell, check_options
 from oel_envs.levels.space import LevelSpace
@@ -67,13 +67,13 @@ class BuilderEnv(Shell, gymnasium.Env):
         check_options(options, ())
         super().reset(seed=seed)
         self._level = None
-        observation = first_observation(self.rules.reset(1, self.np_random))
+        observation = part_of(self.rules.reset(1, self.np_random), 0)
         if self.render_mode == "human":
             self.render()
         return observation, {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation = first_observation(self.rules.step([check_action(self.action_space, action)]))
+        observation = part_of(self.rules.step([check_action(self.action_space, action)]), 0)
         reward, info = 0.0, {}
         if self.rules.done:
             (self._level,) = self.rules.levels()

@@ -37,11 +37,14 @@ def make_env(env_id: str, **kwargs: Any) -> gymnasium.Env:
     spec = find_spec(env_id)
     try:
         with _naming_unknown_arguments(env_id):
-            return gymnasium.make(spec.id, **kwargs)
+            env = gymnasium.make(spec.id, **kwargs)
     except gymnasium.error.DependencyNotInstalled as error:
         if "mujoco" in str(spec.entry_point):
             require_extra("mujoco")
         raise ModuleNotFoundError(f"{env_id}: {error}") from None
+    if env.has_wrapper_attr("expect_time_limit") and env.spec and env.spec.max_episode_steps:
+        env.get_wrapper_attr("expect_time_limit")(env.spec.max_episode_steps)  # A wrapper cannot see outside itself.
+    return env
 
 
 @contextmanager

@@ -50,9 +50,10 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
         """Named numbers about a level, for logs and novelty. The names are the same for every level."""
 
     def summarise(self, levels: Sequence[LevelT]) -> dict[str, float]:
-        """The mean description of several levels."""
+        """The mean description of several levels. That of any `shortest_path` is over the solvable ones."""
         rows = [self.describe(level) for level in levels]
-        return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]} if rows else {}
+        over = {"shortest_path": [row for row in rows if row.get("solvable")] or rows}
+        return {name: float(np.mean([row[name] for row in over.get(name, rows)])) for name in rows[0]} if rows else {}
 
     def genome(self, level: LevelT) -> Hashable:
         """What tells two levels apart as challenges. A domain leaves out mere noise, such as a terrain's seed."""
@@ -110,7 +111,10 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
 
     def contains(self, x: Any) -> bool:
         """Whether the environment can play `x`, even if `sample` would never give it."""
-        return isinstance(x, self.level_type)
+        try:
+            return isinstance(x, self.level_type) and self.coerce(x) is not None
+        except LevelError:
+            return False
 
     @property
     def is_np_flattenable(self) -> bool:

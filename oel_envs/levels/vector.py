@@ -34,17 +34,6 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
     spec: Any = JsonSpec()
     team_size, recommended = Fixed("_first.team_size"), Fixed("_first.recommended")
 
-    def __init_subclass__(cls) -> None:
-        for name in ("start", "advance", "observe", "coerce", "share", "render"):
-            if f"_{name}" in vars(cls):
-                setattr(cls, "draw" if name == "render" else name, vars(cls)[f"_{name}"])
-
-    def _share(self, name: str, value: Any) -> None:
-        getattr(super(next(c for c in type(self).__mro__ if "_share" in vars(c)), self), "share")(name, value)  # noqa: B009
-
-    def _member_seeds(self, seed: Any) -> Any:
-        return self.member_seeds(seed)
-
     def _take_in(self, members: list[LevelEnv]) -> None:
         """Finish `__init__`, given the environments that hold the settings."""
         self._members, self._first = members, members[0]
