@@ -2,14 +2,13 @@
 
 from oel_envs.levels.actions import check_action
 from oel_envs.levels.batched import BatchedLevelEnv
-from oel_envs.levels.builder import Builder
+from oel_envs.levels.builder import Builder, NumberBuilder
 from oel_envs.levels.checks.environments import check_level_env
 from oel_envs.levels.copies import SyncLevelVectorEnv
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.files import load_levels, load_named_levels, save_levels
 from oel_envs.levels.level import Level, level_from_dict
 from oel_envs.levels.making import inspect_env, make_env, make_level_env, make_vec
-from oel_envs.levels.number_builder import NumberBuilder
 from oel_envs.levels.observations import part_of
 from oel_envs.levels.parameters import ParameterLevel, ParameterSpace
 from oel_envs.levels.settings import Fixed

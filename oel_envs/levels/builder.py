@@ -1,15 +1,18 @@
 """The rules by which an agent builds levels, one action at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 
 from oel_envs.levels.actions import check_actions
 from oel_envs.levels.level import Level
 from oel_envs.levels.observations import MAX_BATCH, check_batch_size
+
+NOISE_SIZE = 10
 
 
 class Builder(ABC):
@@ -62,6 +65,40 @@ class Builder(ABC):
     @abstractmethod
     def draw(self) -> np.ndarray:
         """An RGB picture of the batch's first level, finished or not."""
+
+
+class NumberBuilder(Builder):
+    """Each step sets one number, with an action from -1 (its lowest value) to 1 (its highest).
+
+    The builder sees one vector, as students of such levels usually do, since PettingZoo wants one type for all agents:
+    the numbers so far as shares from 0 to 1, which is next (one-hot), and noise. `make_level` turns the shares and a
+    generator, for any seed that the level needs, into the level.
+    """
+
+    def __init__(self, count: int, make_level: Callable[[np.ndarray, np.random.Generator], Level]) -> None:
+        self.n_steps, self._make_level = count, make_level
+        self.action_space = spaces.Box(-1, 1, (1,), np.float32)
+        self.observation_space = spaces.Box(0, 1, (2 * count + NOISE_SIZE,), np.float32)
+
+    def clear(self) -> None:
+        self._shares = np.zeros((self.count, self.n_steps), np.float32)
+        self._seeds = self.rng.integers(2**63, size=self.count)
+
+    def apply(self, actions: np.ndarray) -> None:
+        self._shares[:, self.steps_taken] = (actions[:, 0].clip(-1, 1) + 1) / 2
+
+    def observe(self) -> np.ndarray:
+        next_number = np.broadcast_to(np.arange(self.n_steps) == self.steps_taken, self._shares.shape)
+        return np.hstack([self._shares, next_number, self.rng.random((self.count, NOISE_SIZE), np.float32)])
+
+    def levels(self) -> list[Level]:
+        return [
+            self._make_level(shares, np.random.default_rng(seed))
+            for shares, seed in zip(self._shares, self._seeds, strict=True)
+        ]
+
+    def draw(self) -> np.ndarray:
+        return self.levels()[0].draw()
 
 
 def first_observation(batch: Any) -> Any:
