@@ -19,6 +19,7 @@ from oel_envs.agents.off_policy.replay import CONTINUES, REWARD
 from oel_envs.cli import main
 from oel_envs.runs import parse_args, resolve_args
 from oel_envs.runs.config import read_config
+from oel_envs.runs.migrations import erl as migration
 from oel_envs.tensor_file import read_tensor_file
 
 TINY = {"actor_size": 8, "test_episodes": 1, "test_every": 4, "workers": 1}
@@ -398,6 +399,7 @@ def test_an_argument_beats_a_preset_even_if_it_is_the_default():
         ({"redistribute": "none"}, "erl+extras"),
         ({"algo": "erl"}, "erl"),
         ({"algo": "erl", "learner": "td3"}, "erl+extras"),
+        ({"algo": "erl", "selection": False}, "erl-without-selection"),
         ({"algo": "ddpg"}, "ddpg"),
         ({"algo": "ddpg", "redistribute": "linear"}, "ddpg+decomposition"),
         ({"algo": "rl"}, "td3+decomposition"),
@@ -409,7 +411,9 @@ def test_an_argument_beats_a_preset_even_if_it_is_the_default():
     ],
 )
 def test_only_a_papers_algorithm_has_its_bare_name(settings, method):
-    assert resolved(**settings).method == method
+    args = resolved(**settings)
+    older = args.as_json() | {"adaptive_share": args.population_share < 1, "max_penalty": 30}
+    assert args.method == migration.method(migration.arguments(older)) == method
 
 
 @pytest.mark.parametrize("algo", ["erl", "ddpg"])

@@ -92,6 +92,7 @@ class Args(OffPolicyArgs):
     @property
     def method(self) -> str:
         name = "ea" if self.algo == "ea" else "erl" if EVOLVES(self) else self.learner
+        name += "-without-selection" * (EVOLVES(self) and not self.selection)
         if self.has_learner and self.redistribute != "none":
             return name + "+decomposition"
         return name + "+extras" * any(getattr(self, setting) != value for setting, value in PAPER.items())
@@ -390,7 +391,7 @@ def train(args: Args, actor: Any = None, critic: Any = None, learner: type[TD3] 
                 metrics |= erl.test(run, workers)
                 now.test_score, now.tested_at = metrics["score/champion"], now.episodes
             run.log(metrics | {"episodes": now.episodes}, headline=("score/champion", "score/learner"))
-    print(f"The champion's mean return in {args.test_episodes} test episodes: {now.test_score:.2f}")
+    print(f"The champion's last test score: {now.test_score:.2f}")
     return run.path
 
 

@@ -24,7 +24,8 @@ def arguments(stored: dict[str, Any]) -> dict[str, Any]:
 
 def method(args: dict[str, Any]) -> str:
     name = str(args.get("learner") if args.get("algo") in ("rl", "ddpg") else args.get("algo", "erl"))
-    if name != "ea" and args["redistribute"] != "none":
+    name += "-without-selection" * (name in ("erl", "ea") and not args.get("selection", True))
+    if args.get("algo") != "ea" and args["redistribute"] != "none":
         return name + "+decomposition"
     plain = _PLAIN | {"learner": "ddpg", "population_share": 1.0}
     return name + "+extras" * any(args.get(setting) != value for setting, value in plain.items())
