@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from oel_envs.errors import InputError, check_int
-from oel_envs.levels.vector import as_autoreset_mode
+from oel_envs.levels import as_autoreset_mode
 from oel_envs.sparse.delayed import HARD_TASKS
 from oel_envs.sparse.simulations import simulations_of
 
