@@ -94,7 +94,7 @@ class _Cache(caching.NullCache):
 
     def _locate(self, signature: Any, context: Any) -> tuple[Any, Path]:
         store = caching.CompileResultCacheImpl(self._dispatcher.py_func)
-        settings = _VERSIONS, context.codegen().magic_tuple(), numba.config.BOUNDSCHECK, str(signature)
+        settings = _VERSIONS, context.codegen().magic_tuple(), vars(numba.config)["BOUNDSCHECK"], str(signature)
         key = hashlib.sha256(repr(list(_ingredients((settings, self._dispatcher), (), []))).encode())
         name = f"{store.filename_base.partition('-')[0]}-{key.hexdigest()[:32]}.kernel"
         return store, Path(store.locator.get_cache_path(), name)

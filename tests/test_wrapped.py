@@ -363,6 +363,19 @@ def test_the_suites_hold_no_training_seed_and_share_none(seeds):
         assert seeds[0] <= space.mutate(levels[0])["seed"] <= seeds[1]
 
 
+def test_held_out_seeds_are_solvable_where_the_space_can_tell():
+    class Lottery(ParameterSpace):
+        def is_solvable(self, level):
+            return level["seed"] % 3 == 0
+
+    suite = Lottery({"seed": (0, 199)}, integers=["seed"]).suite("test")
+    assert len(suite) == 32 and all(level["seed"] % 3 == 0 for level in suite.values())
+
+
+def test_a_mission_is_kept_even_if_the_training_seeds_all_have_the_same():
+    assert "mission" in wrapped(base="MiniGrid-Fetch-5x5-N2-v0", ranges={"seed": (3, 3)}).observation_space.spaces
+
+
 @pytest.mark.parametrize("high", [2, 10, 100])
 def test_the_suites_of_a_small_space_share_no_level(high):
     space = ParameterSpace(size=(1, high), integers=["size"])

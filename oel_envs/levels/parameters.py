@@ -120,19 +120,14 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         """Random levels. The suites share none, unless there are too few levels for both."""
         if name not in SUITES:
             return super().suite(name)
-        validation, test = super().suite("validation"), self._named_tests() | super().suite("test")
+        named = self._named_tests()
+        validation, test = super().suite("validation"), named | super().suite("test")
         if seeds := self._held_out_seeds():
-            suite, own_seeds = (validation, seeds[0::2]) if name == "validation" else (test, seeds[1::2])
-            return {
-                key: level.with_values(seed=seed) for (key, level), seed in zip(suite.items(), own_seeds, strict=False)
-            }
-        if set(validation.values()) & set(test.values()):  # There are few levels, so the suites take them in turn.
-            named = self._named_tests()
-            rest = [
-                level for level in dict.fromkeys([*validation.values(), *test.values()]) if level not in named.values()
-            ]
-            validation = _numbered(rest[0::2]) or validation
-            test = named | _numbered(rest[1::2]) or test
+            validation, test = self._reseeded(validation, seeds[0::2]), self._reseeded(test, seeds[1::2])
+        elif set(validation.values()) & set(test.values()):  # There are few levels, so the suites take them in turn.
+            distinct = dict.fromkeys([*validation.values(), *test.values()])
+            rest = [level for level in distinct if level not in named.values()]
+            validation, test = _numbered(rest[0::2]) or validation, named | _numbered(rest[1::2]) or test
         return validation if name == "validation" else test
 
     def simplest(self) -> ParameterLevel:
@@ -153,8 +148,8 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         if (named := dict(level.values)).keys() != self.ranges.keys():
             raise LevelError(f"a level here has the numbers {', '.join(self.ranges)}, got {', '.join(named)}")
         for name, value in named.items():
-            ends = (0, math.inf) if name == "seed" and name in self.integers else self.ranges[name]
-            check_float(name, value, *ends, error=LevelError)
+            low, high = (0, math.inf) if name == "seed" and name in self.integers else self.ranges[name]
+            check_float(name, value, low, high, error=LevelError)
             if name in self.integers and not isinstance(value, int):
                 raise LevelError(f"{name} must be a whole number, got {value}")
         return level
@@ -177,6 +172,15 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         if high < _HELD_OUT_SEEDS.start or low >= _HELD_OUT_SEEDS.stop:
             return _HELD_OUT_SEEDS
         return range(low - len(_HELD_OUT_SEEDS), low) if low >= len(_HELD_OUT_SEEDS) else None
+
+    def _reseeded(self, suite: Mapping[str, ParameterLevel], seeds: range) -> dict[str, ParameterLevel]:
+        unused, found = iter(seeds), {}
+        for key, level in suite.items():
+            for seed in unused:
+                if self.is_solvable(reseeded := level.with_values(seed=seed)) is not False:
+                    found[key] = reseeded
+                    break
+        return found
 
     def _from_shares(self, shares: np.ndarray, _: np.random.Generator | None = None) -> ParameterLevel:
         values = {

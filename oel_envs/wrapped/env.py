@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Mapping
 from contextlib import closing, redirect_stdout
+from itertools import islice
 from typing import Any
 
 import gymnasium
@@ -24,6 +25,7 @@ from oel_envs.wrapped.base import Base, Knobs, Recipe, own_limit
 from oel_envs.wrapped.observations import texts_in
 from oel_envs.wrapped.physics import FIELDS
 from oel_envs.wrapped.survey import Ranges, Survey, survey
+from oel_envs.wrapped.trials import play
 from oel_envs.wrapped.vector import WrappedMujocoBatch
 from oel_envs.wrapped.wrappers import Wrappers
 
@@ -114,15 +116,9 @@ class WrappedEnv(LevelEnv[ParameterLevel]):
         """Whether an episode can succeed at all. Finding out may play one at random, on a base of its own."""
         if self.solved_return is not None:
             return True
-        actions = copy.deepcopy(self.action_space)
-        actions.seed(0)
         with closing(copy.copy(self._base)) as base:
-            base.reset(dict(self.level_space.simplest().values), seed=0)
-            for _ in range(min(self.max_steps, _LONGEST_TRIAL)):
-                *_, terminated, truncated, info = base.env.step(actions.sample())
-                if "is_success" in info or terminated or truncated:
-                    break
-        return "is_success" in info
+            steps = islice(play(base, self.level_space.simplest(), seed=0), 1, 1 + min(self.max_steps, _LONGEST_TRIAL))
+            return any(is_success is not None for *_, is_success in steps)
 
     @property
     def max_steps(self) -> int:

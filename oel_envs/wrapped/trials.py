@@ -28,7 +28,8 @@ def sample_episodes(recipe: Recipe, space: ParameterSpace) -> tuple[set[tuple[st
     texts, limits, rng = set(), set(), np.random.default_rng(0)
     with closing(Base(recipe)) as base:
         for seed in range(_SAMPLED_LEVELS):  # Not bounded by time, since the spaces depend on it.
-            texts |= {texts_in(step[0]) for step in islice(play(base, space.sample(rng), seed), 3)}
+            level = space.sample(rng).with_values(seed=seed)  # The suites have other seeds than the range.
+            texts |= {texts_in(step[0]) for step in islice(play(base, level, seed), 3)}
             limits.add(own_limit(base.env))
         env = base.env.unwrapped
         if len(limits) > 1 and hasattr(env, "num_navs_needed") and not env.fixed_max_steps:
