@@ -36,7 +36,9 @@ class _Robots(World[NavigationLevel]):
             "minibatches": 8,
             "encoder_size": 96,
             "memory_size": 64,
-            "levels": 256,
+            "levels": 128,
+            "learning_rate": 0.012,
+            "entropy": 0.01,
         }
     )
     num_robots, size, fill = Fixed("level_space.num_robots"), Fixed("level_space.size"), Fixed("level_space.fill")

@@ -1,7 +1,6 @@
 """Sampling, mutating and describing navigation levels."""
 
 import math
-from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -91,13 +90,6 @@ class NavigationSpace(LevelSpace[NavigationLevel]):
         mean_path = sum(paths) / len(paths) if is_solvable else 0.0
         return {"walls": float(walls), "solvable": float(is_solvable), "shortest_path": mean_path}
 
-    def summarise(self, levels: Sequence[NavigationLevel]) -> dict[str, float]:
-        """The mean description, with `shortest_path` averaged over the solvable levels alone."""
-        summary = super().summarise(levels)
-        if summary.get("solvable"):
-            summary["shortest_path"] /= summary["solvable"]
-        return summary
-
     def builder(self, mode: str = "fixed") -> Builder:
         check_choice("builder", mode, ["fixed"])
         return NavigationBuilder(self.num_robots, self._border, self._most_walls)
@@ -122,9 +114,6 @@ class NavigationSpace(LevelSpace[NavigationLevel]):
                 f"play it in oel/NavigationTeam-v0 or navigation_v0 with num_robots={count}"
             )
         return level
-
-    def contains(self, x: object) -> bool:
-        return isinstance(x, NavigationLevel) and len(x.starts) == self.num_robots
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, NavigationSpace) and repr(self) == repr(other)
