@@ -1,20 +1,15 @@
-"""Our Griddly environment beside the raw engine, its memory, and PINSKY's loops per CPU-hour."""
+"""Our Griddly environment beside the raw engine, and its memory."""
 
-import tempfile
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 from common import column, measures, memory_growth, on_cores, read_rows, steps_per_second, versions, write_rows
-from oel_trainers import poet
 
 from oel_envs.griddly.board import Board
-from oel_envs.runs.folder import read_log
 
 GAMES, ROUNDS, CHANGES = ("zelda", "sokoban", "oel-maze"), 5, 50_000
-PAIRS, BATCH, LOOPS = 30, 8192, 10
 
 
 def ratio(game: str, seed: int) -> tuple[float, float]:
@@ -47,34 +42,12 @@ def ratio(game: str, seed: int) -> tuple[float, float]:
     return tuple(np.mean(speeds, 0))
 
 
-def loops_per_cpu_hour() -> float:
-    """Watts' full population and PPO batch. Its timers give ten loops one transfer and 0.4 reproductions; we do one."""
-
-    def parents(world: poet.World) -> list[poet.Pair]:
-        is_full = len(world.active) == PAIRS
-        world.args.children, world.args.admitted = (8, 3) if is_full else (200, PAIRS - len(world.active))
-        return world.active if not is_full or world.run.iteration % LOOPS == 0 else []
-
-    with tempfile.TemporaryDirectory() as run_dir:
-        args = poet.Args(preset="pinsky", run_dir=Path(run_dir), workers=1, progress=False, capacity=PAIRS)
-        args.ppo_envs, args.ppo_rollouts, args.transfer_every = 64, BATCH // 64 // poet.ROLLOUT, LOOPS
-        args.given = frozenset(["run_dir", "capacity", "ppo_envs", "ppo_rollouts", "transfer_every", "total_steps"])
-        args.total_steps = (LOOPS + 5) * PAIRS * BATCH + PAIRS**2 * 500
-        log = [
-            row
-            for row in read_log(poet.train(args, select_parents=parents), "metrics.jsonl")
-            if row["pairs/active"] == PAIRS
-        ]
-    return 3600 * LOOPS / (log[LOOPS]["seconds"] - log[0]["seconds"])
-
-
 def tables() -> list[str]:
     of, once = partial(column, read_rows("griddly_speed")), partial(column, read_rows("griddly_once"))
     lines = [
         *((f"Our `{game}` against the raw engine", of(game) / of(f"raw {game}"), ".2f") for game in GAMES),
         ("Our `zelda`, steps/s", of("zelda"), ",.0f"),
         (f"Memory gained over {CHANGES:,} level changes, MB", once("gained_mb"), ".1f"),
-        ("PINSKY's loops per CPU-hour", once("loops"), ".0f"),
     ]
     return [measures(*lines)]
 
@@ -91,13 +64,5 @@ def measure(seed: int) -> dict[str, Any]:
 if __name__ == "__main__":
     with on_cores(1):
         write_rows("griddly_speed", map(measure, range(ROUNDS)))
-        write_rows(
-            "griddly_once",
-            [
-                {
-                    "gained_mb": round(memory_growth("oel/Griddly-v0", 2000, CHANGES), 1),
-                    "loops": round(loops_per_cpu_hour()),
-                }
-            ],
-        )
+        write_rows("griddly_once", [{"gained_mb": round(memory_growth("oel/Griddly-v0", 2000, CHANGES), 1)}])
     print(*tables())

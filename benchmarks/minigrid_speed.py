@@ -6,11 +6,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 from common import batched, on_cores, read_rows, spread, steps_per_second, table, versions, write_rows
-from maze_speed import single
+from maze_speed import ROUNDS, SECONDS, compare, comparison_table, single
 
 from oel_envs import MinigridLevel, MinigridSpace
 
-BATCH, ROUNDS, SECONDS = 256, 5, 0.5
+BATCH = 256
 PEER_TASK = "MiniGrid-DoorKey-8x8-v0"
 
 
@@ -32,13 +32,7 @@ def measure() -> list[dict[str, Any]]:
         "256 grids, sampling, against EnvPool": (batched(sampling, actions), pool),
         "The same, with training's limit of 250 steps": (batched(training, actions), pool),
     }
-    packages = versions("gymnasium", "numba", "minigrid", "envpool")
-    rows = []
-    for name, pair in pairs.items():
-        rounds = [[round(steps_per_second(play, SECONDS)) for play in pair] for _ in range(ROUNDS)]
-        ours, peer = zip(*rounds, strict=True)
-        rows.append({"name": name, "ours": ours, "peer": peer, "versions": packages})
-    return rows
+    return compare(pairs, versions("gymnasium", "numba", "minigrid", "envpool"))
 
 
 def measure_space() -> list[dict[str, Any]]:
@@ -57,13 +51,8 @@ def measure_space() -> list[dict[str, Any]]:
 
 
 def tables() -> list[str]:
-    speeds = [
-        [row["name"], *(f"{np.mean(row[side]):,.0f}" for side in ("ours", "peer")), spread(ratios.tolist(), ".1f")]
-        for row in read_rows("minigrid_speed")
-        for ratios in [np.divide(row["ours"], row["peer"])]
-    ]
     rates = [[row["name"], spread(row["rates"], ",.0f")] for row in read_rows("minigrid_space")]
-    return [table(["Comparison", "Ours, steps/s", "Peer, steps/s", "Ratio"], speeds), table(["Job", "Levels/s"], rates)]
+    return [comparison_table("minigrid_speed"), table(["Job", "Levels/s"], rates)]
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -67,10 +67,6 @@ class GriddlyLevel(GridLevel):
             return super().to_text()
         grid, room = self.cell_texts(), max(len(cell) for *_, cell in self.details)
         return "".join(" ".join(cell.ljust(room) for cell in row).rstrip() + "\n" for row in grid)
-
-    def to_dict(self) -> dict[str, Any]:
-        """A level with no details is still written as version 1, which every release reads."""
-        return super().to_dict() if self.details else {"kind": self.kind, "version": 1, "rows": list(self.rows)}
 
     def cell_texts(self) -> list[list[str]]:
         """Each cell in Griddly's notation, indexed `[y][x]`."""

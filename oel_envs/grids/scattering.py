@@ -1,20 +1,22 @@
-"""Sampling the levels of a `GridSpace`, compiled."""
+"""Random numbers for compiled samplers, and the sampler of a `GridSpace`."""
 
 import numpy as np
 
-from oel_envs.compiled import inline, kernel
-
-_U = np.uint64
-_STEP, _MIX_1, _MIX_2 = _U(0x9E3779B97F4A7C15), _U(0xBF58476D1CE4E5B9), _U(0x94D049BB133111EB)
+from oel_envs.compiled import kernel
 
 
-@inline
-def _below(state: np.uint64, limit: int) -> tuple[np.uint64, np.int64]:
-    """The next state of SplitMix64, and a number below `limit`. A level's one seed thus decides all of it."""
-    state += _STEP
-    bits = (state ^ state >> _U(30)) * _MIX_1
-    bits = (bits ^ bits >> _U(27)) * _MIX_2
-    return state, np.int64((bits >> _U(32)) * _U(limit) >> _U(32))
+@kernel
+def uniform(stream: np.ndarray) -> float:
+    """SplitMix64. Handing a NumPy generator to a kernel would cost more than the whole level."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = (stream[0] ^ stream[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return ((bits ^ bits >> np.uint64(31)) >> np.uint64(11)) / 2.0**53
+
+
+@kernel
+def between(stream: np.ndarray, low: int, high: int) -> int:
+    return low + int(uniform(stream) * (high + 1 - low))
 
 
 @kernel
@@ -27,7 +29,7 @@ def scatter(
     `places` is a free cell's index in `blank` and in `blank_text`.
     """
     cells, texts = np.empty((len(seeds), len(blank)), np.uint8), np.empty((len(seeds), len(blank_text)), np.uint8)
-    order = np.empty(len(places), np.int64)
+    order, stream = np.empty(len(places), np.int64), np.empty(1, np.uint64)
     for level in range(len(seeds)):
         for index in range(len(blank)):  # Loops are faster than Numba's assignment to a slice.
             cells[level, index] = blank[index]
@@ -35,14 +37,13 @@ def scatter(
             texts[level, index] = blank_text[index]
         for index in range(len(order)):
             order[index] = index
-        state, placed, count = seeds[level], 0, 0
+        stream[0], placed, count = seeds[level], 0, 0
         for tile in range(len(tiles)):
             if tiles[tile, 1] >= 0:
-                state, extra = _below(state, tiles[tile, 2] - tiles[tile, 1] + 1)
-                count = tiles[tile, 1] + extra
+                count = between(stream, tiles[tile, 1], tiles[tile, 2])
             for _ in range(count):
-                state, ahead = _below(state, len(order) - placed)
-                place, order[placed + ahead] = order[placed + ahead], order[placed]
+                drawn = between(stream, placed, len(order) - 1)
+                place, order[drawn] = order[drawn], order[placed]
                 cells[level, places[place, 0]] = texts[level, places[place, 1]] = tiles[tile, 0]
                 placed += 1
     return cells, texts
