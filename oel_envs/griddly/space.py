@@ -156,12 +156,6 @@ class GriddlySpace(LevelSpace[GriddlyLevel]):
             )
         return level
 
-    def contains(self, x: Any) -> bool:
-        try:
-            return isinstance(x, GriddlyLevel) and self.coerce(x) is x
-        except LevelError:
-            return False
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, GriddlySpace) and repr(self) == repr(other)
 

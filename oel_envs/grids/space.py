@@ -147,12 +147,6 @@ class GridSpace(LevelSpace[TileLevel]):
                 found = " and ".join(f"{counts[tile]} of {tile!r}" for tile in group)
                 raise LevelError(f"the level has {found}, which must come in equal numbers")
 
-    def contains(self, x: Any) -> bool:
-        try:
-            return isinstance(x, TileLevel) and self.coerce(x) is x
-        except LevelError:
-            return False
-
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and repr(self) == repr(other)
 

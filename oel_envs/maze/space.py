@@ -1,6 +1,6 @@
 """Sampling, mutating and describing mazes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -66,13 +66,6 @@ class MazeSpace(LevelSpace[MazeLevel]):
         path = level.shortest_path() or 0
         walls = np.count_nonzero(level.walls[1:-1, 1:-1])
         return {"walls": float(walls), "solvable": float(path > 0), "shortest_path": float(path)}
-
-    def summarise(self, levels: Sequence[MazeLevel]) -> dict[str, float]:
-        """The mean description, with `shortest_path` averaged over the solvable levels alone."""
-        summary = super().summarise(levels)
-        if summary.get("solvable"):
-            summary["shortest_path"] /= summary["solvable"]
-        return summary
 
     def builder(self, mode: str = "fixed") -> Builder:
         return MazeBuilder(mode, self.size, self.n_walls)

@@ -1,6 +1,6 @@
 """Sampling, mutating and describing Minigrid levels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -82,13 +82,6 @@ class MinigridSpace(LevelSpace[MinigridLevel]):
             "shortest_path": float(len(level.solution.actions or ())),
             "needs_key": float(level.solution.needs_key),
         }
-
-    def summarise(self, levels: Sequence[MinigridLevel]) -> dict[str, float]:
-        """The mean description, with `shortest_path` averaged over the solvable levels alone."""
-        summary = super().summarise(levels)
-        if summary.get("solvable"):
-            summary["shortest_path"] /= summary["solvable"]
-        return summary
 
     def is_solvable(self, level: MinigridLevel) -> bool | None:
         level = self.coerce(level)

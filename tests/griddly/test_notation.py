@@ -37,9 +37,9 @@ def test_a_malformed_cell_is_refused_with_the_notation(cell):
         GriddlyLevel.from_text(f"w w w\nw {cell} w")
 
 
-def test_only_a_level_with_details_needs_the_new_format():
+def test_a_level_of_version_1_has_no_details():
     plain, facing = GriddlyLevel.from_text("wA"), GriddlyLevel.from_text("w A[R]")
-    assert plain.to_dict() == {"kind": "griddly", "version": 1, "rows": ["wA"]}
+    assert plain == level_from_dict({"kind": "griddly", "version": 1, "rows": ["wA"]})
     assert facing.to_dict() == {"kind": "griddly", "version": 2, "rows": ["wA"], "details": [[1, 0, "A[R]"]]}
     assert plain.id != facing.id
 

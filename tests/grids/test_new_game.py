@@ -1,7 +1,5 @@
 """The tutorial's game. tests/test_docs.py runs the tutorial's commands."""
 
-import re
-
 import gymnasium as gym
 from helpers import ROOT
 
@@ -9,8 +7,7 @@ SOURCE = (ROOT / "examples/ice.py").read_text()
 
 
 def test_the_tutorial_shows_the_whole_example():
-    pieces = re.findall(r"```py\n(.*?)```", (ROOT / "docs/new_game.md").read_text(), re.DOTALL)
-    assert [*filter(None, "".join(pieces).splitlines())] == [*filter(None, SOURCE.splitlines())]
+    assert f"```py\n{SOURCE}```" in (ROOT / "docs/new_game.md").read_text()
 
 
 def test_the_game_takes_at_most_60_lines():
