@@ -13,6 +13,7 @@ import oel_envs
 from oel_envs.cli import main
 from oel_envs.tensor_file import read_tensor_file, write_tensor_file
 from oel_envs.workers import open_workers
+from oel_envs.workers.local import InlineExecutor
 
 
 @pytest.fixture
@@ -103,9 +104,10 @@ def test_a_command_imports_what_the_flag_names(received, capsys):
     assert "mean" in capsys.readouterr().out
 
 
-def test_workers_get_no_class_that_only_the_configuration_names(received, capsys):
+def test_workers_get_no_class_that_only_the_configuration_names(received, monkeypatch):
+    monkeypatch.setattr("oel_envs.workers.opening.LocalWorkers", lambda *_: InlineExecutor())
     store_args(received, encoder="their_module:Network")
-    assert "--import their_module" in refusal(capsys, "eval", received, "--workers", 2)
+    main(["eval", str(received), "--workers", "2", "--episodes", "1", "--env-kwargs", '{"max_steps": 1}'])
     assert not (received.parent / "executed").exists()
 
 

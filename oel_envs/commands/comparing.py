@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oel_envs import pretrained
-from oel_envs.commands.options import AddCommand, chosen_levels, declare_play, named_runs, names_a_suite, open_run
-from oel_envs.errors import InputError, check_int, require_extra
+from oel_envs.commands.options import AddCommand, chosen_levels, declare_play, named_runs, names_a_suite
+from oel_envs.errors import InputError, check_int
 from oel_envs.evaluation.scoring import WORST_CASE_LEVELS
 from oel_envs.evaluation.table import printable
 from oel_envs.levels.making import parse_env_kwargs
@@ -67,7 +67,7 @@ def evaluate(args: Namespace) -> None:
     for path, suffix in ((args.csv, ".csv"), (args.rows, ".jsonl")):
         if path is not None:
             check_output(path, suffix)
-    comparison, by_family = _score(runs := _runs(args.runs), args)
+    comparison, by_family = _score(runs := named_runs(args.runs), args)
     if args.csv is not None:
         tables.write_csv(comparison, args.csv)
     if args.rows is not None:
@@ -90,7 +90,7 @@ def plot(args: Namespace) -> None:
         raise InputError("--metric and --x are for --kind curves")
     if args.kind not in _SCORED_KINDS and (flags := _scoring_flags(args)):
         raise InputError(f"{flags[0]} is for the figures of scores: add --kind {' or --kind '.join(_SCORED_KINDS)}")
-    runs = _runs(args.runs)
+    runs = named_runs(args.runs)
     from oel_envs.reports.drawing import curves, score_figures, style
 
     if args.kind == "curves":
@@ -108,7 +108,7 @@ def report(args: Namespace) -> None:
     """Write one self-contained HTML page about runs. `--episodes 0` leaves out their scores."""
     out = args.out or Path("." if pretrained.is_pretrained(args.runs[0]) else args.runs[0], "report.html")
     check_output(out, ".html")
-    runs = _runs(args.runs)
+    runs = named_runs(args.runs)
     from oel_envs.reports.page import write_report
 
     groups, comparison = group_runs(runs), None
@@ -125,7 +125,7 @@ def report(args: Namespace) -> None:
 def rank_sweep(run_dirs: Sequence[Path]) -> None:
     """A sweep chooses settings, so it is ranked on the validation levels, and the test levels stay unseen."""
     args = _scoring_parser().parse_args(["--suite", "validation", "--episodes", str(SWEEP_EPISODES)])
-    tables_of = comparable_sets(group_runs(_runs(list(map(str, run_dirs)))))
+    tables_of = comparable_sets(group_runs(named_runs(list(map(str, run_dirs)))))
     for title, groups in tables_of.items():
         print(f"\n{printable(title)}, {SWEEP_EPISODES} episodes on each validation level:", flush=True)
         _print_ranking(_score([run for group in groups for run in group.runs], args)[0])
@@ -133,30 +133,26 @@ def rank_sweep(run_dirs: Sequence[Path]) -> None:
         print("\nThe tables differ in rules or levels. oel eval --env-kwargs can join those of one environment.")
 
 
-def _runs(words: Sequence[str]) -> list[RunRecord]:
-    require_extra("train")
-    return named_runs(words)
-
-
 def _score(records: Sequence[RunRecord], args: Namespace) -> tuple[Comparison, bool]:
     """The comparison, and whether its levels are a suite's, whose names tell their families."""
+    from oel_envs.reports.saved import OWN_AGENTS, SavedRun
     from oel_envs.workers import open_workers
 
     has_levels = args.levels is not None or args.suite is not None
     if args.candidates is not None and (args.worst is None or has_levels):
         raise InputError("--candidates goes with --worst, and not with --levels or --suite")
-    if args.agent == "own" and len(records) > 1 and not has_levels:
+    if args.agent == OWN_AGENTS and len(records) > 1 and not has_levels:
         raise InputError("with --agent own, each run would play its own levels: score them apart")
     groups, are_drawn = group_runs(records, as_they_end=True), args.worst is not None and not has_levels
     levels_of = None if are_drawn else partial(chosen_levels, args=args)
     task = shared_task(records, parse_env_kwargs(args.env_kwargs), levels_of)
-    runs, count = [open_run(run, args, task) for run in records], check_int("--workers", args.workers, 1)
+    runs = [SavedRun(run.path, args.agent, run.name, task) for run in records]
     usual_episodes = EPISODES if args.worst is None else WORST_CASE_EPISODES
     episodes = usual_episodes if args.episodes is None else check_int("--episodes", args.episodes, 1)
     candidates = WORST_CASE_LEVELS if args.candidates is None else check_int("--candidates", args.candidates, 1)
     levels: Any = candidates if are_drawn else chosen_levels(runs[0], args)
-    imports = sorted({name for run in runs for name in run.own_classes()})
-    with open_workers(count, count, cluster=args.cluster, env_id=task.env_id, imports=imports) as workers:
+    count = check_int("--workers", args.workers, 1)
+    with open_workers(count, count, cluster=args.cluster, env_id=task.env_id) as workers:
         results = {
             run.name: run.score(levels, episodes, args.seed, workers)
             if args.worst is None

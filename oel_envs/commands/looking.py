@@ -12,7 +12,7 @@ from typing import TypeVar
 import gymnasium
 
 from oel_envs import pretrained
-from oel_envs.commands.options import AddCommand, chosen_levels, declare_play, open_run
+from oel_envs.commands.options import AddCommand, chosen_levels, declare_play
 from oel_envs.errors import InputError, check_int, require_extra
 from oel_envs.evaluation.table import printable
 from oel_envs.levels import Level, ParameterLevel, load_named_levels
@@ -95,7 +95,10 @@ def watch(args: Namespace) -> None:
     if pretrained.is_pretrained(args.run) and (args.agent, args.levels, args.suite) == (None, None, None):
         card = pretrained.card(path.name)
         args.agent, args.suite = card["agent"], card.get("suite")
-    run = open_run(RunRecord(path, args.run), args)
+    require_extra("train")
+    from oel_envs.reports.saved import SavedRun
+
+    run = SavedRun(path, args.agent, args.run, RunRecord(path, args.run).make_task(parse_env_kwargs(args.env_kwargs)))
     write_film(out, run.policy_for, run.task, _spread(chosen_levels(run, args), args.count), args.seed)
     print(f"Wrote {out}")
     if args.out is None and _has_screen():

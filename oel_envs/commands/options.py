@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from oel_envs import pretrained
 from oel_envs.errors import require_extra
 from oel_envs.evaluation.task import NamedLevels, Task
-from oel_envs.levels.making import parse_env_kwargs
 from oel_envs.reports.records import RunRecord, find_runs
 
 if TYPE_CHECKING:
@@ -32,19 +31,13 @@ def declare_play(parser: ArgumentParser) -> None:
 
 def named_runs(words: Sequence[str]) -> list[RunRecord]:
     """Each word is a run folder, a folder of them, or `pretrained:NAME`."""
+    require_extra("train")
     runs = []
     for word in words:
         path = pretrained.resolve(word)
         is_one = (path / "config.json").is_file()
         runs += [RunRecord(path, word if pretrained.is_pretrained(word) else None)] if is_one else find_runs(path)
     return runs
-
-
-def open_run(run: RunRecord, args: Namespace, task: Task | None = None) -> "SavedRun":
-    require_extra("train")
-    from oel_envs.reports.saved import SavedRun
-
-    return SavedRun(run.path, args.agent, parse_env_kwargs(args.env_kwargs), run.name, task)
 
 
 def names_a_suite(owner: "SavedRun | Task", args: Namespace) -> bool:

@@ -65,7 +65,7 @@ class Agent:
         return getattr(inner, "act", inner)
 
     def batch(self, count: int, rng: np.random.Generator) -> Any:
-        """An actor for several at once: it has `act(observations)` and, if it has a memory, `forget(mask)`."""
+        """An actor for several at once: it has `act(observations, playing)` and, if it has a memory, `forget(mask)`."""
         return self.inner.batch(count, rng)
 
     def seeded(self, rng: np.random.Generator) -> AbstractContextManager[None]:

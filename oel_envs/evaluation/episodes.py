@@ -54,8 +54,9 @@ def play_queue(
 
     def act(observations: Any) -> Any:
         if team is None:
-            return actor.act(agent.checked(observations))
-        actions = actor.act(agent.checked(map_arrays(lambda part: part.reshape(-1, *part.shape[2:]), observations)))
+            return actor.act(agent.checked(observations), playing=playing)
+        rows = agent.checked(map_arrays(lambda part: part.reshape(-1, *part.shape[2:]), observations))
+        actions = actor.act(rows, playing=(envs.agents.playing & playing[:, None]).ravel())
         return actions.reshape(-1, team, *actions.shape[1:])
 
     places, playing, begun = np.arange(envs.num_envs), np.ones(envs.num_envs, bool), envs.num_envs

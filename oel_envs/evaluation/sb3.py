@@ -76,7 +76,7 @@ class _Actor:
         # Q-learning's random actions are no part of its policy.
         self._is_greedy = agent.deterministic or hasattr(agent.inner, "exploration_rate")
 
-    def act(self, observations: Any, **masks: Any) -> Any:
+    def act(self, observations: Any, playing: Any = None, **masks: Any) -> Any:
         if isinstance(space := self._agent.observation_space, spaces.Dict):
             observations = {key: observations[key] for key in space.spaces}
         for wrapper in self._agent.wrappers:

@@ -101,8 +101,6 @@ class Group:
     runs: Sequence[RunRecord]
     differences: Mapping[str, Any]
     """Its value of every setting on which the methods with its label differ, and of those in its name."""
-    unnamed: Sequence[str]
-    """Those of the differences that the name leaves out, since they go with the ones in it."""
 
     @property
     def title(self) -> str:
@@ -157,18 +155,11 @@ def group_runs(runs: Sequence[RunRecord], as_they_end: bool = False) -> list[Gro
         # What a reader takes to be equal, even between methods, is named unless it is.
         assumed = [key for key in own if key in (*_BUDGETS, "preset") or key.startswith("env.")]
         marks = [key for key in assumed if _kinds(others.values(), [key]) > 1] + [*first.replacements, *_MARKS]
-        named = dict.fromkeys([*(key for key in telling if key not in marks), *marks])
-        shown = [key for key in named if own.get(key) is not None or key not in marks]
-        name = " ".join([first.label, *(f"{flag_name(key)}={as_text(own.get(key))}" for key in shown)])
+        shown = [key for key in telling if key not in marks] + [key for key in marks if own.get(key) is not None]
+        name = " ".join([first.label, *(f"{_as_typed(key)}={as_text(own.get(key))}" for key in shown)])
         differences = {key: own.get(key) for key in (*differing, *shown)}
-        unnamed = [key for key in differing if key not in named]
-        groups.append(Group(name, numbers.setdefault(name, len(numbers)), own_runs, differences, unnamed))
+        groups.append(Group(name, numbers.setdefault(name, len(numbers)), own_runs, differences))
     return groups
-
-
-def flag_name(setting: str) -> str:
-    """A setting as the user would type it."""
-    return setting if setting.startswith("env.") else setting.replace("_", "-")
 
 
 def as_text(value: Any) -> str:
@@ -186,6 +177,10 @@ def _telling_apart(rivals: Mapping[RunRecord, Mapping[str, Any]]) -> tuple[list[
     for key in sorted(differing, key=lambda key: key == "code"):
         telling += [key] * (_kinds(each, [*telling, key]) > _kinds(each, telling))
     return differing, telling
+
+
+def _as_typed(setting: str) -> str:
+    return setting if setting.startswith("env.") else setting.replace("_", "-")
 
 
 def _kinds(settings: Iterable[Mapping[str, Any]], keys: Sequence[str]) -> int:

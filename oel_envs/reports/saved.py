@@ -1,18 +1,15 @@
 """A finished or running run, opened for scoring and watching."""
 
 import re
-from collections.abc import Mapping
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from oel_envs.agents.policy import Policy, load_policy
-from oel_envs.agents.references import NAMED
 from oel_envs.errors import InputError
 from oel_envs.evaluation import Evaluation, Scores, evaluate, worst_case
 from oel_envs.evaluation.scoring import as_agent
 from oel_envs.evaluation.task import Levels, NamedLevels, Task
-from oel_envs.imports import check_stored_names
 from oel_envs.levels import Level, load_levels
 from oel_envs.reports.family import read_family
 from oel_envs.reports.records import RunRecord
@@ -30,30 +27,17 @@ def open_policy(run_dir: Path, agent: str | None = None, seed: int | None = None
 
 
 class SavedRun(RunRecord):
-    """One agent of a run, in its own environment with `env_kwargs` over its arguments, or else in `task`."""
+    """One agent of a run, to be played in `task`: by default the environment that it trained in."""
 
-    def __init__(
-        self,
-        path: Path,
-        agent: str | None = None,
-        env_kwargs: Mapping[str, Any] | None = None,
-        name: str | None = None,
-        task: Task | None = None,
-    ) -> None:
+    def __init__(self, path: Path, agent: str | None = None, name: str | None = None, task: Task | None = None) -> None:
         super().__init__(path, name)
-        self.task = task or self.make_task(env_kwargs or {})
+        self.task = task or self.make_task({})
         self.env_id, self.env_kwargs, self.level_space = self.task.env_id, self.task.env_kwargs, self.task.level_space
         self._pairs = {pair.level: pair for pair in read_family(path).pairs} if agent == OWN_AGENTS else None
         if self._pairs == {}:
             raise InputError(f"{self.name}: only POET's levels have agents of their own")
         self.policy = open_policy(path, agent if self._pairs is None else None)
         as_agent(self.policy, self.task)
-
-    def own_classes(self) -> list[str]:
-        """The `module:Name` of each part of the user's own, which every worker needs."""
-        named = {part: self.args.get(part) for part in ("encoder", "network")}
-        check_stored_names(named, self.path, NAMED)
-        return [name for name in named.values() if isinstance(name, str) and name.count(":") == 1]
 
     def levels(self, levels: Levels = None, suite: str | None = None) -> NamedLevels:
         """`levels` as `evaluate` takes them, or else a suite. Own agents play the run's own levels."""
@@ -71,7 +55,7 @@ class SavedRun(RunRecord):
 
     def score(self, levels: NamedLevels, episodes: int, seed: int, workers: Executor | None = None) -> dict[str, Any]:
         """What `oel eval --json` prints for one run."""
-        options = self._options(episodes, seed, workers)
+        options: Any = {"episodes": episodes, "seed": seed, "env_kwargs": self.task.given, "workers": workers}
         if self._pairs is None:
             return self._described(evaluate(self.policy, self.env_id, levels, **options), seed)
         parts = [evaluate(self.policy_for(level), self.env_id, [level], **options) for level in levels.values()]
@@ -84,16 +68,13 @@ class SavedRun(RunRecord):
         """As `score`, on the agent's own worst levels, which are named by their rank."""
         if self._pairs is not None:
             raise InputError("the worst case is one agent's: name that agent")
-        options = self._options(episodes, seed, workers)
+        options: Any = {"episodes": episodes, "seed": seed, "env_kwargs": self.task.given, "workers": workers}
         worst = worst_case(self.policy, self.env_id, share, levels=levels, **options)
         result = self._described(worst, seed)
         for rank, (row, level) in enumerate(zip(result["levels"], worst.levels, strict=True), 1):
             row |= {"name": f"worst/{rank}", "level": level and level.to_dict()}
         everything = {"levels": len(worst.candidates.levels)} | _means(worst.candidates, slice(None))
         return result | {"worst": share, "candidates": everything}
-
-    def _options(self, episodes: int, seed: int, workers: Executor | None) -> dict[str, Any]:
-        return {"episodes": episodes, "seed": seed, "env_kwargs": self.task.given, "workers": workers}
 
     def _described(self, scores: Evaluation, seed: int) -> dict[str, Any]:
         rows = [
@@ -102,13 +83,9 @@ class SavedRun(RunRecord):
             | {key: getattr(scores, key)[row].tolist() for key in ("successes", "returns", "lengths")}
             for row, (name, level) in enumerate(zip(scores.names, scores.levels, strict=True))
         ]
-        header = {"version": 1, "run": self.name, "label": self.label, "env_id": self.env_id}
-        return header | {
-            "episodes": scores.returns.shape[1],
-            "seed": seed,
-            **_means(scores, slice(None)),
-            "levels": rows,
-        }
+        header: dict[str, Any] = {"version": 1, "run": self.name, "label": self.label, "env_id": self.env_id}
+        header |= {"episodes": scores.returns.shape[1], "seed": seed}
+        return header | _means(scores, slice(None)) | {"levels": rows}
 
 
 def _means(scores: Scores, rows: int | slice) -> dict[str, float]:

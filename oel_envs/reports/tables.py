@@ -13,10 +13,8 @@ from oel_envs.evaluation.scores import table_rows
 from oel_envs.evaluation.table import Table
 from oel_envs.reports.comparison import MEASURES, Comparison, GroupScores
 from oel_envs.reports.files import write_file
-from oel_envs.reports.records import flag_name
 
 _TITLES = dict(zip(MEASURES, ("solved", "return", "steps"), strict=True))
-_MOST_SETTINGS_NOTED = 12
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -48,9 +46,6 @@ def ranking_notes(comparison: Comparison) -> list[str]:
         )
     if len(comparison.ranked) > 1:
         notes.append("P(>next): the chance that a seed beats one of the next row, on a random level.")
-    if unnamed := list(dict.fromkeys(key for result in comparison.ranked for key in result.group.unnamed)):
-        unnamed[_MOST_SETTINGS_NOTED:] = ["and more"] * (len(unnamed) > _MOST_SETTINGS_NOTED)
-        notes.append(f"These differ along with the settings named: {', '.join(map(flag_name, unnamed))}.")
     return notes
 
 
