@@ -10,8 +10,7 @@ import numpy as np
 from oel_envs.errors import InputError, check_float
 from oel_envs.evaluation.agents import Act, Agent, map_arrays
 from oel_envs.evaluation.scores import Scores
-from oel_envs.levels import Level, LevelEnv, LevelVectorEnv
-from oel_envs.levels.actions import check_action
+from oel_envs.levels import Level, LevelEnv, LevelVectorEnv, check_action
 
 MAX_UNLIMITED_STEPS = 100_000
 """In an environment that declares no time limit, an episode of this many steps is taken to be endless."""

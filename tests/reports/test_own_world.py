@@ -1,5 +1,6 @@
 """The commands on a user's own game, which `--import` names."""
 
+import subprocess
 import sys
 
 import gymnasium as gym
@@ -75,3 +76,8 @@ def test_play_opens_it_and_not_the_maze(folder, source, capsys, monkeypatch):
 def test_workers_score_it_as_one_process_does(folder, capsys):
     words = ["eval", "run", "--import", "dash_game", "--episodes", 1, "--json"]
     assert printed_by(capsys, *words, "--workers", 2) == printed_by(capsys, *words)
+
+
+def test_a_sweep_ranks_the_environment_that_its_command_names(folder, tmp_path):
+    words = ["sweep", "plr", "--env-id", "dash_game:Dash-v0", "--out", tmp_path, *TINY.split()]
+    assert "blend" in subprocess.check_output([sys.executable, "-P", "-m", "oel_envs.cli", *words], text=True)
