@@ -13,8 +13,7 @@ from gymnasium.utils import seeding
 from oel_envs.errors import InputError, check_choice, check_float, check_int
 from oel_envs.game.state import StateLayout, progress
 from oel_envs.game.views import FlatView, View
-from oel_envs.levels import Level, LevelEnv, make_level_env
-from oel_envs.levels.builder import first_observation
+from oel_envs.levels import Level, LevelEnv, make_level_env, part_of
 from oel_envs.levels.rendering import FrameSize, fit_frame
 
 AGENTS = BUILDER, PROTAGONIST, ANTAGONIST = "builder", "protagonist", "antagonist"
@@ -76,7 +75,7 @@ class Game:
         if seed is not None:
             self.rng, self.seed = seeding.np_random(check_int("seed", seed, 0))
         self.level, self.to_move = None, [BUILDER]
-        self._latest, self._active = {BUILDER: first_observation(self._rules.reset(1, self.rng))}, [BUILDER]
+        self._latest, self._active = {BUILDER: part_of(self._rules.reset(1, self.rng), 0)}, [BUILDER]
         self._infos: dict[str, dict[str, Any]] = {agent: {} for agent in AGENTS}
         self._returns: dict[str, list[float]] = {student: [] for student in STUDENTS}
         self._running = dict.fromkeys(STUDENTS, 0.0)
@@ -163,7 +162,7 @@ class Game:
             raise gymnasium.error.ResetNeeded(f"call reset() before {method}()")
 
     def _build(self, action: Any) -> None:
-        self._latest[BUILDER] = first_observation(self._rules.step([action]))
+        self._latest[BUILDER] = part_of(self._rules.step([action]), 0)
         if not self._rules.done:
             return
         (self.level,) = self._rules.levels()

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from oel_envs.errors import InputError
-from oel_envs.levels.actions import check_action
+from oel_envs.levels import check_action
 
 _MOST_CHOICES = 2**20  # A team's joint actions soon pass this.
 

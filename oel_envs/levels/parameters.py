@@ -1,5 +1,6 @@
 """Levels that are just named numbers, such as gravity and friction."""
 
+import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oel_envs.errors import InputError, LevelError, check_choice, check_float
-from oel_envs.levels.builder import Builder
+from oel_envs.levels.builder import Builder, NumberBuilder
 from oel_envs.levels.level import Level
-from oel_envs.levels.number_builder import NumberBuilder
 from oel_envs.levels.space import SUITES, LevelLike, LevelSpace
 
 _HELD_OUT_SEEDS = range(2**31 - 1000, 2**31)  # The same for all ranges, and within every generator's limit.
@@ -117,18 +117,22 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         return ParameterLevel(values=tuple(values.items()))
 
     def suite(self, name: str) -> dict[str, ParameterLevel]:
-        """Random levels. The suites share none, unless there are too few levels for both."""
-        if name not in SUITES:
-            return super().suite(name)
-        named = self._named_tests()
-        validation, test = super().suite("validation"), named | super().suite("test")
-        if seeds := self._held_out_seeds():
-            validation, test = self._reseeded(validation, seeds[0::2]), self._reseeded(test, seeds[1::2])
-        elif set(validation.values()) & set(test.values()):  # There are few levels, so the suites take them in turn.
-            distinct = dict.fromkeys([*validation.values(), *test.values()])
-            rest = [level for level in distinct if level not in named.values()]
-            validation, test = _numbered(rest[0::2]) or validation, named | _numbered(rest[1::2]) or test
-        return validation if name == "validation" else test
+        suite = super().suite(name)
+        if seeds := self.held_out_seeds(name):  # Few seeds would have given few levels.
+            pairs = zip(itertools.cycle(suite.values()), seeds)
+            levels = (level.with_values(seed=seed) for level, seed in pairs)
+            solvable = (level for level in levels if self.is_solvable(level) in (None, True))
+            return {f"random/{number}": level for number, level in zip(range(1, 33), solvable, strict=False)}
+        return suite
+
+    def held_out_seeds(self, suite: str) -> range:
+        """The seeds that only this suite has. None are set aside from a range of billions, where a match is rare."""
+        if "seed" not in self.integers or suite not in SUITES:
+            return range(0)
+        (low, high), seeds = map(int, self.ranges["seed"]), _HELD_OUT_SEEDS
+        if low < seeds.stop and high >= seeds.start:
+            seeds = range(low - len(seeds), low) if low >= len(seeds) else range(0)
+        return seeds[SUITES.index(suite) :: len(SUITES)]
 
     def simplest(self) -> ParameterLevel:
         return self._simplest
@@ -161,27 +165,6 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
         options = f"simplest={dict(self._simplest.values)}, integers={sorted(self.integers)}, step={self.step}"
         return f"ParameterSpace({self.ranges}, {options})"
 
-    def _named_tests(self) -> dict[str, ParameterLevel]:
-        return {}
-
-    def _held_out_seeds(self) -> range | None:
-        """Over a billion seeds need none set aside: training all but never draws a given one."""
-        if "seed" not in self.integers:
-            return None
-        low, high = map(int, self.ranges["seed"])
-        if high < _HELD_OUT_SEEDS.start or low >= _HELD_OUT_SEEDS.stop:
-            return _HELD_OUT_SEEDS
-        return range(low - len(_HELD_OUT_SEEDS), low) if low >= len(_HELD_OUT_SEEDS) else None
-
-    def _reseeded(self, suite: Mapping[str, ParameterLevel], seeds: range) -> dict[str, ParameterLevel]:
-        unused, found = iter(seeds), {}
-        for key, level in suite.items():
-            for seed in unused:
-                if self.is_solvable(reseeded := level.with_values(seed=seed)) is not False:
-                    found[key] = reseeded
-                    break
-        return found
-
     def _from_shares(self, shares: np.ndarray, _: np.random.Generator | None = None) -> ParameterLevel:
         values = {
             name: min(
@@ -191,7 +174,3 @@ class ParameterSpace(LevelSpace[ParameterLevel]):
             for (name, (low, high)), share in zip(self.ranges.items(), shares.tolist(), strict=True)
         }
         return ParameterLevel(values=tuple(values.items()))
-
-
-def _numbered(levels: Sequence[ParameterLevel]) -> dict[str, ParameterLevel]:
-    return {f"random/{number}": level for number, level in enumerate(levels, 1)}

@@ -15,11 +15,20 @@ class WrappedSpace(ParameterSpace):
         super().__init__(ranges, simplest=nearest, integers=integers)
         self._holds_default = nearest == defaults and ranges.keys() == defaults.keys()
 
-    def _named_tests(self) -> dict[str, ParameterLevel]:
-        """The base's default setting, and each number at either end."""
-        return ({"default": self.simplest()} if self._holds_default else {}) | {
-            f"ends/{name}={end:g}": self.simplest().with_values(**{name: end})
-            for name, ends in self.ranges.items()
+    def suite(self, name: str) -> dict[str, ParameterLevel]:
+        """Random levels. The test suite also has the base's default setting, and each number at either end."""
+        samples, seeds = super().suite(name), self.held_out_seeds("test")
+        default = self.simplest().with_values(seed=seeds[-1]) if seeds else self.simplest()
+        named = ({"default": default} if self._holds_default else {}) | {
+            f"ends/{number}={end:g}": default.with_values(**{number: end})
+            for number, ends in self.ranges.items()
             for end in ends
-            if name != "seed"
+            if number != "seed"
         }
+        validation, test = (
+            {key: level for key, level in suite.items() if level not in named.values()}
+            for suite in (super().suite("validation"), super().suite("test"))
+        )
+        if not validation:  # There are so few levels that the named ones have taken all of its own.
+            validation, test = test, {}
+        return named | test if name == "test" else validation or samples

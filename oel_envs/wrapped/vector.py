@@ -6,8 +6,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from oel_envs.errors import InputError
-from oel_envs.levels.batched import BatchedLevelEnv
-from oel_envs.levels.parameters import ParameterLevel
+from oel_envs.levels import BatchedLevelEnv, ParameterLevel
 from oel_envs.mujoco_batch.simulations import Simulations
 
 
