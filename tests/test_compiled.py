@@ -1,6 +1,7 @@
 """No state of the kernels' cache changes a result or stops a run."""
 
 import importlib
+import subprocess
 import sys
 
 import numba
@@ -22,6 +23,9 @@ def rule(x):
 
 def adding(number):
     return kernel(lambda x: x + number)
+
+def doubling(inner):
+    return kernel(lambda x: 2 * inner(x))
 """
 HELPERS = """
 from constants import FACTOR, OFFSET, TABLE
@@ -42,6 +46,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     yield tmp_path
     for name in FILES:
         sys.modules.pop(name, None)
@@ -104,6 +109,15 @@ def test_a_process_that_began_before_an_update_leaves_no_stale_kernel(folder):
 def test_closures_of_one_function_are_kept_apart(folder):
     adding = import_anew().adding
     assert [play(adding(number)) for number in (1, 2, 1, 2)] == [(2, 1), (3, 1), (2, 0), (3, 0)]
+
+
+def test_closures_that_two_processes_stored_at_once_do_not_take_each_others_place(folder):
+    commands = [[sys.executable, "-B", "-c", f"import rules; rules.adding({number})(1)"] for number in (1, 2)]
+    assert [process.wait() for process in [subprocess.Popen(command, cwd=folder) for command in commands]] == [0, 0]
+    rules = import_anew()
+    stored = [rules.adding(number) for number in (1, 2)]
+    assert [play(rule) for rule in stored] == [(2, 0), (3, 0)]
+    assert [rules.doubling(rule)(1) for rule in stored] == [4, 6]
 
 
 def test_other_options_compile_anew(folder):
