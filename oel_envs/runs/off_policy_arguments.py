@@ -46,7 +46,7 @@ class OffPolicyArgs(RunArgs):
     critic_size: _Size = 128
     """Width of the critic's second layer."""
     actor_learning_rate: Annotated[_Amount, also("--policy-lr")] = 1e-3
-    """Adam's learning rate for the actor; 5e-5 with --init-from."""
+    """Adam's learning rate for the actor; 5e-6 with --init-from."""
     critic_learning_rate: Annotated[_Amount, also("--q-lr")] = 2e-3
     """Adam's learning rate for the critic."""
     actor_learning_starts: Annotated[int, Range(0), _LEARNER] = 0
@@ -104,7 +104,7 @@ class OffPolicyArgs(RunArgs):
             steps = 60 * self.minutes * steps_per_second(self) / 20
             values["test_episodes"] = int(min(max(steps / min(self._own_limit(env), self.max_episode_steps), 1), 5))
         if self.init_from:
-            values |= {"actor_learning_rate": 5e-5, "actor_learning_starts": 5000, "random_episodes": 0}
+            values |= {"actor_learning_rate": 5e-6, "actor_learning_starts": 5000, "random_episodes": 0}
         return values
 
     def unused(self, env: Any) -> dict[str, str]:
