@@ -24,8 +24,12 @@ def rule(x):
 def adding(number):
     return kernel(lambda x: x + number)
 
-def doubling(inner):
-    return kernel(lambda x: 2 * inner(x))
+def calling(number):
+    def long(x):  # Too long to be inlined.
+        return number + {y: y for y in range(x)}[0]
+
+    inner = kernel(long)
+    return kernel(lambda x: inner(x) + inner(x + 1))
 """
 HELPERS = """
 from constants import FACTOR, OFFSET, TABLE
@@ -112,12 +116,9 @@ def test_closures_of_one_function_are_kept_apart(folder):
 
 
 def test_closures_that_two_processes_stored_at_once_do_not_take_each_others_place(folder):
-    commands = [[sys.executable, "-B", "-c", f"import rules; rules.adding({number})(1)"] for number in (1, 2)]
+    commands = [[sys.executable, "-B", "-c", f"import rules; rules.calling({number})(1)"] for number in (1, 2)]
     assert [process.wait() for process in [subprocess.Popen(command, cwd=folder) for command in commands]] == [0, 0]
-    rules = import_anew()
-    stored = [rules.adding(number) for number in (1, 2)]
-    assert [play(rule) for rule in stored] == [(2, 0), (3, 0)]
-    assert [rules.doubling(rule)(1) for rule in stored] == [4, 6]
+    assert [play(import_anew().calling(number)) for number in (1, 2)] == [(2, 0), (4, 0)]
 
 
 def test_other_options_compile_anew(folder):
