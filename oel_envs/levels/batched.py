@@ -53,7 +53,7 @@ class BatchedLevelEnv(LevelVectorEnv):
         self._level_ids = np.full(num_envs, None, object)
         self._episode_rngs: list[Any] = [None] * num_envs
         self._level_rngs: list[Any] = [None] * num_envs
-        self._upcoming: dict[int, list[Level]] = {}
+        self._upcoming: list[list[Level]] = [[] for _ in range(num_envs)]
         self._steps_taken = np.zeros(num_envs, np.int64)
         self._seeded_by: np.random.Generator | None = None
         self._take_in([template])
@@ -124,7 +124,7 @@ class BatchedLevelEnv(LevelVectorEnv):
     def share(self, name: str, value: Any) -> None:
         super().share(name, value)
         if name == "level_space":
-            self._upcoming.clear()
+            self._upcoming = [[] for _ in range(self.num_envs)]
 
     def render(self) -> tuple[Any, ...] | None:
         if not self._started:
@@ -165,10 +165,10 @@ class BatchedLevelEnv(LevelVectorEnv):
         if seeds is not None or self._seeded_by is not self.np_random:
             self._seed(members, seeds or self.member_seeds(None))
         pinned, levels, ids, rngs, start = self._pinned, self._levels, self._level_ids, self._episode_rngs, self.start
-        samples = iter(self._sample([index for index in members if pinned[index] is None]))
         for index in members:
-            level = levels[index] = next(samples) if pinned[index] is None else pinned[index]
-            ids[index] = level.id
+            if (level := pinned[index]) is None:
+                level = (self._upcoming[index] or self._sample_ahead(index, members)).pop()
+            levels[index], ids[index] = level, level.id
             start(index, level, rngs[index])
         self._steps_taken[mask] = 0
 
@@ -181,21 +181,23 @@ class BatchedLevelEnv(LevelVectorEnv):
         for index in members:
             if seeds[index] is not None:
                 self._episode_rngs[index], self._level_rngs[index] = seeding.np_random(seeds[index])[0], None
-                self._upcoming.pop(index, None)
+                self._upcoming[index].clear()
         self._seeded_by = self.np_random
 
-    def _sample(self, members: list[int]) -> list[Level]:
-        from_seeds, rngs = getattr(self.level_space, "from_seeds", None), self._level_rngs
-        if from_seeds is None or not members:
-            return [(self._upcoming.get(index) or self._sample_ahead(index)).pop() for index in members]
-        seeds = [(rngs[index] or self._level_rng(index)).bit_generator.random_raw() for index in members]
-        return from_seeds(np.array(seeds, np.uint64))
-
-    def _sample_ahead(self, index: int) -> list[Level]:
-        count = 1 if self._level_rngs[index] is None else self.sampled_at_once  # A new seed may come before a second.
-        rng, sample = self._level_rngs[index] or self._level_rng(index), self.level_space.sample
-        self._upcoming[index] = [sample(rng) for _ in range(count)][::-1]
-        return self._upcoming[index]
+    def _sample_ahead(self, index: int, starting: list[int]) -> list[Level]:
+        """Fill a member's queue of levels. A space with `from_seeds` fills every empty queue in one call."""
+        space, rngs, upcoming = self.level_space, self._level_rngs, self._upcoming
+        is_first = rngs[index] is None  # Then nothing is made ahead, since a new seed may come before a second episode.
+        if (from_seeds := getattr(space, "from_seeds", None)) is None:
+            rng = rngs[index] or self._level_rng(index)
+            upcoming[index] = [space.sample(rng) for _ in range(1 if is_first else self.sampled_at_once)][::-1]
+        else:
+            wanting = starting if is_first else range(self.num_envs)
+            members = [member for member in wanting if not upcoming[member] and self._pinned[member] is None]
+            seeds = [(rngs[member] or self._level_rng(member)).bit_generator.random_raw() for member in members]
+            for member, level in zip(members, from_seeds(np.array(seeds, np.uint64)), strict=True):
+                upcoming[member].append(level)
+        return upcoming[index]
 
     def _level_rng(self, index: int) -> np.random.Generator:
         self._level_rngs[index] = level_stream(self._episode_rngs[index])

@@ -61,8 +61,8 @@ class World(LevelEnv[LevelT]):
         return self._episodes.states[0]
 
     def start(self, level: LevelT) -> Any:
-        self._episodes.load(0, level, self.np_random)
-        self._episodes.seed_noise(0, self.np_random)
+        self._episodes.forget_levels()
+        self._episodes.start(0, level, self.np_random)
         return part_of(self._episodes.observe(), 0)
 
     def advance(self, action: Any) -> tuple[Any, Any, Any, Any]:
@@ -120,24 +120,11 @@ class WorldBatch(BatchedLevelEnv):
     ) -> None:
         super().__init__(template, num_envs, autoreset_mode, max_episode_steps)
         self._episodes = template._room_for(self.num_envs, mode)
-        self._loaded: list[Any] = [None] * self.num_envs
-        self._first_states: list[np.ndarray | None] = [None] * self.num_envs
         self._guard_settings(template, self._episodes.settings)
 
-    def start(self, index: int, level: Any, rng: np.random.Generator) -> None:
-        """A level that comes again, and whose `load` draws no noise, starts from a copy of its first state."""
-        episodes = self._episodes
-        if level is not self._loaded[index]:
-            self._loaded[index], self._first_states[index] = level, None
-            episodes.load(index, level, rng)
-        elif (first := self._first_states[index]) is not None:
-            episodes.memory[index] = first
-        else:
-            before = rng.bit_generator.state
-            episodes.load(index, level, rng)
-            if rng.bit_generator.state == before:
-                self._first_states[index] = episodes.memory[index].copy()
-        episodes.seed_noise(index, rng)
+    @property
+    def start(self) -> Callable[[int, Any, np.random.Generator], None]:  # type: ignore[override]
+        return self._episodes.start
 
     def hold(self, actions: np.ndarray, moving: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:
         limit = min(self.template.max_steps, self._user_limit or _NO_LIMIT, _NO_LIMIT)
@@ -160,4 +147,4 @@ class WorldBatch(BatchedLevelEnv):
 
     def share(self, name: str, value: Any) -> None:
         super().share(name, value)
-        self._loaded = [None] * self.num_envs  # `load` may read the setting.
+        self._episodes.forget_levels()

@@ -31,10 +31,11 @@ class Loops(NamedTuple):
     rule: Any
 
 
-def loops_for(world: Any, is_noisy: bool, mode: Mode) -> Loops:
+def loops_for(world: Any, is_noisy: bool, shape: tuple[int, ...], mode: Mode) -> Loops:
     """Worlds with the same code and constants share their loops, since trainers make a batch for every rollout."""
-    options, is_team = dict(world.compile_options), world.team_size is not None
-    key = *contents(world.rule, (), set()), *contents(world.see, (), set()), repr(options), is_team, is_noisy, mode
+    options, is_team = {"forceinline": True, **world.compile_options}, world.team_size is not None
+    code = *contents(world.rule, (), set()), *contents(world.see, (), set())
+    key = code, repr(options), is_team, is_noisy, shape, mode
     if key not in _MADE:
 
         def convert(function: FunctionType, original: Any) -> Any:
@@ -46,7 +47,7 @@ def loops_for(world: Any, is_noisy: bool, mode: Mode) -> Loops:
             return kernel(function, **options | ({"boundscheck": True} if mode == "bounds checked" else {}))
 
         rule, see = (with_helpers(function, convert, mode != "compiled") for function in (world.rule, world.see))
-        step, look = (_step_teams if is_team else _step)(rule, is_noisy), _look(see)
+        step, look = (_step_teams if is_team else _step)(rule, is_noisy), _look(see, shape)
         _MADE[key] = Loops(step, look, rule) if mode == "plain" else Loops(kernel(step), kernel(look), rule)
     return _MADE[key]
 
@@ -112,9 +113,10 @@ def _step_teams(rule: Any, is_noisy: bool) -> Callable[..., bool]:
     return step
 
 
-def _look(see: Any) -> Callable[..., None]:
+def _look(see: Any, shape: tuple[int, ...]) -> Callable[..., None]:
     def look(states: np.ndarray, settings: Any, out: np.ndarray) -> None:
+        shaped = out.reshape((len(out), *shape))  # With the shape as a constant, the compiler unrolls the view.
         for member in range(len(states)):
-            see(states[member], out[member], *settings)
+            see(states[member], shaped[member], *settings)
 
     return look
