@@ -6,7 +6,7 @@ from oel_envs.curricula.curriculum import Teacher
 from oel_envs.curricula.mixture import Mixture, fit_mixture
 from oel_envs.errors import InputError, check_float, check_int
 from oel_envs.levels import Level, LevelSpace
-from oel_envs.levels.number_builder import NumberBuilder
+from oel_envs.levels.builder import NumberBuilder
 
 GAUSSIANS = range(2, 11)
 MEMORY = 20_000  # Episodes among which a level's nearest earlier one is sought.

@@ -1,10 +1,11 @@
 """Levels as values, the spaces that make them and the environments that play them. No domain is known here."""
 
 from oel_envs.levels.actions import check_action
-from oel_envs.levels.batched import BatchedLevelEnv
+from oel_envs.levels.batches.base import LevelVectorEnv, as_autoreset_mode
+from oel_envs.levels.batches.copies import SyncLevelVectorEnv
+from oel_envs.levels.batches.native import BatchedLevelEnv
 from oel_envs.levels.builder import Builder, NumberBuilder
 from oel_envs.levels.checks.environments import check_level_env
-from oel_envs.levels.copies import SyncLevelVectorEnv
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.files import load_levels, load_named_levels, save_levels
 from oel_envs.levels.level import Level, level_from_dict
@@ -15,7 +16,6 @@ from oel_envs.levels.settings import Fixed
 from oel_envs.levels.space import LevelSpace
 from oel_envs.levels.teams.agents import Agents
 from oel_envs.levels.teams.faces import TeamParallelEnv, team_aec_env
-from oel_envs.levels.vector import LevelVectorEnv, as_autoreset_mode
 from oel_envs.levels.world import World, register
 
 __all__ = [

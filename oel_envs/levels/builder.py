@@ -99,8 +99,3 @@ class NumberBuilder(Builder):
 
     def draw(self) -> np.ndarray:
         return self.levels()[0].draw()
-
-
-def first_observation(batch: Any) -> Any:
-    """The first member of a batch of observations."""
-    return {key: first_observation(part) for key, part in batch.items()} if isinstance(batch, dict) else batch[0]

@@ -13,9 +13,9 @@ from gymnasium.vector import AutoresetMode
 
 from oel_envs.errors import InputError, check_int, require_extra
 from oel_envs.imports import import_module
-from oel_envs.levels.copies import SyncLevelVectorEnv
+from oel_envs.levels.batches.base import LevelVectorEnv, as_autoreset_mode
+from oel_envs.levels.batches.copies import SyncLevelVectorEnv
 from oel_envs.levels.env import LevelEnv
-from oel_envs.levels.vector import LevelVectorEnv, as_autoreset_mode
 
 
 class UnknownArgumentError(InputError, TypeError):

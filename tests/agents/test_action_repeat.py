@@ -55,9 +55,7 @@ def test_a_held_step_is_single_steps_up_to_the_end_of_each_episode(mode):
     settings = {"level": oel_envs.WalkerLevel(), "max_steps": 70}
     disabled = {"autoreset_mode": AutoresetMode.DISABLED}
     if mode == "sync":
-        envs = oel_envs.levels.vector.SyncLevelVectorEnv(
-            [lambda: gym.make("oel/Walker-v0", **settings)] * 2, **disabled
-        )
+        envs = oel_envs.levels.SyncLevelVectorEnv([lambda: gym.make("oel/Walker-v0", **settings)] * 2, **disabled)
     else:
         envs = oel_envs.make_vec("oel/Walker-v0", 2, **disabled, **settings)
     actions = np.array([[1, 1, 1, -1], [-1, 1, 1, 1]], np.float32)  # One falls, and one stands in the splits.

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector.utils import iterate
 
-from oel_envs.levels.copies import SyncLevelVectorEnv
+from oel_envs.levels.batches.copies import SyncLevelVectorEnv
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.making import make_level_env, make_vec
 from oel_envs.levels.observations import part_of, stacked

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from oel_envs.errors import InputError, check_choice
-from oel_envs.levels.batched import BatchedLevelEnv
+from oel_envs.levels.batches.native import BatchedLevelEnv
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.observations import part_of
 from oel_envs.levels.settings import Fixed

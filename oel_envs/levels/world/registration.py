@@ -23,7 +23,7 @@ def register(
     if isinstance(entry_point, str) and entry_point.count(":") == 1:
         batch = f"{__name__}:{entry_point.replace(':', '.')}"
     elif isinstance(entry_point, type) and issubclass(entry_point, LevelEnv):
-        batch = partial(batch_of, entry_point)
+        batch = partial(batch_of, entry_point) if hasattr(entry_point, "native_batch") else None
     else:
         raise InputError(f'register takes a subclass of World or LevelEnv, or its "module:Name", got {entry_point!r}')
     try:

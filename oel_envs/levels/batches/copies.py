@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 from gymnasium.vector.utils import iterate
 
+from oel_envs.levels.batches.base import LevelVectorEnv
 from oel_envs.levels.env import LevelEnv
 from oel_envs.levels.level import Level
 from oel_envs.levels.observations import check_batch_size, check_observation, stacked
-from oel_envs.levels.vector import LevelVectorEnv
 
 
 class SyncLevelVectorEnv(LevelVectorEnv, SyncVectorEnv):

@@ -12,12 +12,12 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from oel_envs.errors import InputError, check_choice, check_int
+from oel_envs.levels.batches.base import VECTOR_OPTIONS, LevelVectorEnv, as_autoreset_mode
 from oel_envs.levels.env import LevelEnv, level_stream
 from oel_envs.levels.level import Level
 from oel_envs.levels.observations import check_batch_size
 from oel_envs.levels.rendering import fit_frame, warn_of_no_mode
 from oel_envs.levels.settings import check_options
-from oel_envs.levels.vector import VECTOR_OPTIONS, LevelVectorEnv, as_autoreset_mode
 
 _NO_MEMBERS = 'this batch steps its members as one. Use set_levels, or gym.make_vec(..., vectorization_mode="sync")'
 

@@ -1,1 +1,0 @@
-from oel_envs.levels.builder import NumberBuilder  # noqa: F401
