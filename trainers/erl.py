@@ -91,7 +91,7 @@ class Args(OffPolicyArgs):
 
     @property
     def method(self) -> str:
-        name = "ea" if self.algo == "ea" else "erl" if EVOLVES(self) else self.learner
+        name: str = "ea" if self.algo == "ea" else "erl" if EVOLVES(self) else self.learner
         name += "-without-selection" * (EVOLVES(self) and not self.selection)
         if self.has_learner and self.redistribute != "none":
             return name + "+decomposition"
