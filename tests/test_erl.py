@@ -412,7 +412,7 @@ def test_an_argument_beats_a_preset_even_if_it_is_the_default():
 )
 def test_only_a_papers_algorithm_has_its_bare_name(settings, method):
     args = resolved(**settings)
-    older = args.as_json() | {"adaptive_share": args.population_share < 1, "max_penalty": 30}
+    older = args.as_json() | {"algo": args.algo.partition("+")[0], "adaptive_share": args.population_share < 1}
     assert args.method == migration.method(migration.arguments(older)) == method
 
 
