@@ -40,3 +40,10 @@ def test_keys_play_a_griddly_game_with_two_kinds_of_action(tmp_path, capsys):
 
 def test_a_walker_cannot_be_played(capsys):
     assert "has no keys" in refusal(capsys, "play", "--env-id", "oel/Walker-v0")
+
+
+def test_the_arrows_play_a_game_that_names_no_keys(tmp_path, capsys):
+    (tmp_path / "a.xsb").write_text("#####\n#.$@#\n#####\n")
+    press("up", "left")
+    main(["play", str(tmp_path / "a.xsb")])
+    assert capsys.readouterr().out.splitlines()[1] == "Solved in 2 steps, for a return of 10.8."

@@ -69,7 +69,7 @@ class GridSpace(LevelSpace[TileLevel]):
 
     def sample(self, rng: np.random.Generator | None = None) -> TileLevel:  # type: ignore[override]
         """Each count is uniform in its range, and the tiles lie uniformly on distinct cells."""
-        from_seeds = type(self).from_seeds or GridSpace.from_seeds  # type: ignore[truthy-function]
+        from_seeds = next(filter(None, (vars(parent).get("from_seeds") for parent in type(self).__mro__)))
         return from_seeds(self, self._rng(rng).bit_generator.random_raw(1))[0]
 
     def from_seeds(self, seeds: np.ndarray) -> list[TileLevel]:

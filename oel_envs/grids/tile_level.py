@@ -90,7 +90,7 @@ class _MadeLevel(TileLevel):
 
 
 def tile_level_type(kind: str) -> type[TileLevel]:
-    if not isinstance(kind, str) or not re.fullmatch(r"\w[\w ./-]{0,63}", kind):
+    if not isinstance(kind, str) or not re.fullmatch(r"\w[\w ./-]{0,63}", kind, re.ASCII):
         raise LevelError(f"a grid's kind must be a name of up to 64 letters, digits and _ . / -, got {kind!r:.80}")
     level_type = LEVEL_KINDS.get(kind) or type(f"TileLevel[{kind}]", (_MadeLevel,), {"kind": kind})
     if not issubclass(level_type, TileLevel):

@@ -17,7 +17,7 @@ from oel_envs.text_file import decode_json, read_lines, read_text
 
 SUFFIXES = (".txt", ".json", ".jsonl", ".xsb", ".sok")
 TEXT_KIND = "maze"  # Of text that no other kind claims.
-_HEADER = re.compile(r'\s*; *(\{"kind".*)')
+_HEADER = re.compile(r'^[ \t]*; *(\{"kind".*\})', re.MULTILINE)
 
 
 def load_levels(path: str | PathLike[str], text_type: type[Level] | None = None) -> list[Level]:
@@ -110,8 +110,10 @@ def _read(file: Path, text_type: type[Level] | None) -> list[Level]:
 
 
 def _parse_text(file: Path, text: str, text_type: Any) -> list[Level]:
-    if header := _HEADER.match(text):
-        fields = decode_json(header[1])
+    if headers := set(_HEADER.findall(text)):
+        if len(headers) > 1:
+            raise LevelError(f"text holds levels of one kind, but this has {' and '.join(sorted(headers)[:2])}")
+        fields = decode_json(headers.pop())
         return _paragraphs(text, lambda part: level_from_dict(fields | {"rows": text_rows(part)}))
     is_guess = not hasattr(text_type, "from_text")
     level_type = _type_of_text(text) if is_guess else text_type

@@ -88,6 +88,13 @@ def test_levels_reopen_where_their_space_was_never_made(tmp_path, name):
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["vault", LEVEL.id]
 
 
+def test_joined_files_of_two_kinds_are_refused(tmp_path):
+    save_levels(path := tmp_path / "a.txt", [LEVEL])
+    path.write_text(f"{path.read_text()}\n{path.read_text().replace('vault', 'cave')}")
+    with pytest.raises(LevelError, match="one kind"):
+        load_levels(path)
+
+
 def test_text_without_a_header_is_read_as_the_kind_that_is_named(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"; by hand\r\n" + LEVEL.to_text().replace("\n", "\r\n").encode())
     assert SPACE.coerce(tmp_path / "a.txt") == LEVEL
