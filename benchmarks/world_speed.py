@@ -21,7 +21,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 MAZE, ICE = "oel_envs:oel/Maze-v0", "ice:Ice-v0"
 BATCH, ROUNDS, TURNS = 256, 5, 10
 SIZES = (1_024, 8_192, 65_536)
-TRAINING = "--algo dr --levels 256 --total-steps 1000000 --workers 1 --validate-every 0 --no-progress"
+TRAINING = "--algo dr --levels 128 --steps-per-level 256 --workers 1 --validate-every 0 --no-progress"
+BUDGETS = 2**17, 2**17 + 2**20
 NETWORK = "--no-one-hot --conv-filters 0 --encoder-size 48 --memory gru --memory-size 32 --head-size 32"
 
 
@@ -64,15 +65,21 @@ def measure_sizes() -> list[dict[str, Any]]:
 def measure_training() -> list[dict[str, Any]]:
     from oel_envs.cli import main
 
-    def rate(env_id: str, seed: int) -> int:
+    def steps_and_seconds(env_id: str, seed: int, budget: int) -> np.ndarray:
         with tempfile.TemporaryDirectory() as folder:
+            flags = f"--env-id {env_id} --seed {seed} --total-steps {budget} --run-dir {folder} {TRAINING} {NETWORK}"
             start = time.process_time()
-            main(f"train plr --env-id {env_id} --seed {seed} --run-dir {folder} {TRAINING} {NETWORK}".split())
-            return round(read_log(Path(folder), "metrics.jsonl")[-1]["step"] / (time.process_time() - start))
+            main(["train", "plr", *flags.split()])
+            return np.array([read_log(Path(folder), "metrics.jsonl")[-1]["step"], time.process_time() - start])
 
-    _, *rounds = (
-        [rate(env_id, seed) for env_id in (MAZE, ICE)] for seed in range(ROUNDS + 1)
-    )  # One loads the kernels.
+    def rate(env_id: str, seed: int) -> int:
+        """Between two budgets, which leaves out the start and the final scoring."""
+        steps, seconds = np.subtract(*(steps_and_seconds(env_id, seed, budget) for budget in BUDGETS))
+        return round(steps / seconds)
+
+    for env_id in (MAZE, ICE):  # Loads the kernels.
+        steps_and_seconds(env_id, 0, 1)
+    rounds = [[rate(env_id, seed) for env_id in (MAZE, ICE)] for seed in range(ROUNDS)]
     names = "The maze", "Ice"
     return [{"name": name, "rates": own} for name, own in zip(names, np.transpose(rounds).tolist(), strict=True)]
 

@@ -3,10 +3,7 @@
 import copy
 import inspect
 import pickle
-import subprocess
-import sys
 
-import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -157,9 +154,10 @@ def test_a_pinned_level_is_not_loaded_for_every_episode():
     assert {step[0][0, 0] for step in play(envs, 80)[1:] if step[3][0]} == {1} and world.loads == 2
 
 
-def test_a_load_that_draws_noise_runs_for_every_episode():
+@pytest.mark.parametrize("takes_the_argument", [True, False])
+def test_a_load_that_draws_noise_runs_for_every_episode(takes_the_argument):
     def load(self, level, state, rng):
-        state.x = rng.integers(90)
+        state.x = (rng if takes_the_argument else self.np_random).integers(90)
 
     envs = make(variant(load=load), level={"x": 1}).native_batch(1, "SameStep")
     assert len({step[0][0, 0] for step in play(envs, 80)[1:] if step[3][0]}) > 6
@@ -207,16 +205,9 @@ def test_the_spec_of_a_world_registered_by_name_survives_json():
     assert gym.make_vec(spec).observation_space.shape == (2, 3, 2)
 
 
-def test_a_world_from_a_notebook_plays_in_another_process():
-    cell = {"__name__": "__main__", "World": World, "np": np, "spaces": spaces, "oel_envs": oel_envs, "PRIZE": 7.0}
-    exec(inspect.getsource(Dot).replace("np.sum(action)", "double(action)") + "def double(x): return 2 * x", cell)
-    register("Notebook-v0", cell["Dot"], {"compiled": True, "level": {"x": 0}})
-    script = (
-        "import pickle, sys, gymnasium as gym; envs = gym.make_vec(pickle.load(sys.stdin.buffer)); "
-        "envs.reset(); print(*(part.item() for part in envs.step([1])[:2]))"
-    )
-    spec = cloudpickle.dumps(gym.spec("Notebook-v0"))
-    assert subprocess.run([sys.executable, "-c", script], input=spec, capture_output=True).stdout.strip() == b"2.0 7.0"
+def test_the_name_of_a_batch_imports_no_unregistered_module():
+    with pytest.raises(AttributeError, match="no environment is registered"):
+        getattr(oel_envs.levels.world.registration, "their_module.Anything")
 
 
 def unknown_field(state, action):

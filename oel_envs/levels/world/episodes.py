@@ -66,7 +66,8 @@ class Episodes:
 
         A level that comes again, and whose `load` draws no noise, starts from a copy of its first state.
         """
-        load, levels, seeds = self.world.load, self._levels, self._streams["seed"] if self._is_noisy else None
+        world, load, levels = self.world, self.world.load, self._levels
+        seeds = self._streams["seed"] if self._is_noisy else None
         (draft, drafted), zeros = quick_record(self._state_type), bytes(self._state_type.itemsize)
         rows = [row.data for row in self.memory]
         first_states: list[Any] = [None] * self.count
@@ -77,6 +78,7 @@ class Episodes:
                 rows[index][:] = first_states[index]
             else:
                 before, drafted[:] = comes_again and rng.bit_generator.state, zeros
+                world._np_random = rng  # For a `load` that draws from `self.np_random`, as a `start` would.
                 load(level, draft, rng)
                 levels[index], rows[index][:] = level, drafted
                 first_states[index] = before and before == rng.bit_generator.state and bytes(drafted)

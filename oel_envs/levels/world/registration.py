@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
-from gymnasium.envs.registration import get_env_id, parse_env_id
+from gymnasium.envs.registration import get_env_id, load_env_creator, parse_env_id
 
 from oel_envs.errors import InputError
 from oel_envs.levels.env import LevelEnv
@@ -20,6 +20,8 @@ def register(
     `entry_point` is the class, or its `module:Name`. `kwargs` are arguments that the id stands for.
     """
     batch: Any
+    if isinstance(entry_point, str) and entry_point.startswith("__main__:"):  # A worker has another `__main__`.
+        entry_point = cast(type[LevelEnv], load_env_creator(entry_point))
     if isinstance(entry_point, str) and entry_point.count(":") == 1:
         batch = f"{__name__}:{entry_point.replace(':', '.')}"
     elif isinstance(entry_point, type) and issubclass(entry_point, LevelEnv):
@@ -37,8 +39,11 @@ def register(
 
 
 def __getattr__(name: str) -> Callable[..., Any]:
-    """The batch of the class with this dotted name. A spec survives JSON only if its entry points are text."""
-    module, _, class_name = name.rpartition(".")
-    if not module:
-        raise AttributeError(name)
-    return partial(batch_of, f"{module}:{class_name}")
+    """The batch of the class with this dotted name. A spec survives JSON only if its entry points are text.
+
+    The class must be registered, or a stored file could have any module imported through this one.
+    """
+    entry_point = ":".join(name.rsplit(".", 1))
+    if all(spec.entry_point != entry_point for spec in gymnasium.registry.values()):
+        raise AttributeError(f"no environment is registered with the entry point {entry_point!r}")
+    return partial(batch_of, entry_point)
