@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import getitem
 from typing import Any
 
@@ -31,6 +31,10 @@ class Part:
     choices: np.ndarray | None = None
     """For one-hot parts: how many values each number may have."""
     has_digits: bool = False
+
+    @cached_property
+    def first_columns(self) -> np.ndarray:
+        return np.cumsum([0, *self.choices[:-1]], dtype=np.int64)  # type: ignore[index]
 
     def leading_axes(self, observations: Any) -> tuple[int, ...]:
         shape = self._array(observations).shape
@@ -110,7 +114,7 @@ class Features:
             rows, columns = part.read(observations, len(out)), out[:, part.columns]
             if part.choices is not None:
                 columns[:] = 0
-                columns[np.arange(len(out))[:, None], rows + (part.choices.cumsum() - part.choices).astype(int)] = 1
+                columns[np.arange(len(out))[:, None], rows + part.first_columns] = 1
             elif part.scale is not None:
                 np.multiply(rows, part.scale, out=columns, dtype=np.float32)
             elif part.has_digits:

@@ -10,14 +10,13 @@ import oel_envs
 from oel_envs.agents import ActorCritic, Collector, NetworkConfig, Policy
 from oel_envs.agents.policy import save_policies
 from oel_envs.errors import InputError
-from oel_envs.maze.kernel import X, Y
 from oel_envs.maze.trail import Trail
 
 STEPS = [(1, 0), (0, 1), (-1, 0), (0, -1)]
 
 
 def position(env):
-    return tuple(env.unwrapped._mazes.states[0, [X, Y]])
+    return tuple(env.unwrapped.agent_pos)
 
 
 def expected(path, direction):
