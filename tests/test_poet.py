@@ -279,7 +279,14 @@ def train(run_dir, *flags):
 
 
 def follow_by_hand(run_dir, offers, modules=(), **settings):
-    usual = {"reproduce_every": 1, "children": 1, "parent_score": -1, "min_score": -99, "max_score": -1}
+    usual = {
+        "solver_steps": 1,
+        "reproduce_every": 1,
+        "children": 1,
+        "parent_score": -1,
+        "min_score": -99,
+        "max_score": -1,
+    }
     args = poet.Args(run_dir=run_dir, env_id="slider:Slider-v0", **QUIET | usual | settings)
     offers = iter(offers)
     poet.train(args, generate=lambda world, level: SliderLevel(target=next(offers)), **{"solver": Aim, **dict(modules)})

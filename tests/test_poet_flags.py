@@ -17,7 +17,7 @@ from oel_envs.cli import main
 from oel_envs.runs import StudentArgs, parse_args, resolve_args
 
 OF_SOLVERS = {
-    "solver_steps": "--solver-steps 2",
+    "solver_steps": "--solver-steps 3",
     "hidden_size": "--hidden-size 5",
     "learning_rate": "--learning-rate 0.1",
     "population": "--population 6",

@@ -19,7 +19,7 @@ class SolverArgs(StudentArgs):
 
     solver: Literal["es", "ppo"] = "ppo"
     """OpenAI's evolution strategy, as in POET's papers; or PPO, as in Watts."""
-    solver_steps: Annotated[int, Range(1, 2**14)] = 1
+    solver_steps: Annotated[int, Range(1, 2**14)] = 2
     """Steps of the solver in each iteration, before the pair is scored."""
     hidden_size: Annotated[int | None, Range(1, 2**12)] = None
     """Width of all hidden layers; by default 40 for ES, and the student's own widths for PPO."""
@@ -50,7 +50,7 @@ class SolverArgs(StudentArgs):
         return 2 ** round(math.log2(steps / 20)) / env.max_steps  # Rounded, or no two runs would have equal settings.
 
     def defaults(self, env: Any) -> dict[str, Any]:
-        episodes = self.episodes_that_fit(env) / 4  # A few pairs learn at once.
+        episodes = self.episodes_that_fit(env) / (4 * self.solver_steps)  # A few pairs learn at once.
         steps = min(episodes * env.max_steps / self.ppo_envs, max(env.max_steps, 1280))
         sizes = {"population": min(max(int(episodes / 2) * 2, 4), 256), "ppo_envs": min(max(int(episodes), 2), 128)}
         return super().defaults(env) | sizes | {"ppo_rollouts": math.ceil(steps / self.rollout_steps)}
