@@ -250,7 +250,8 @@ def test_variants_grow_a_population_whose_agents_load(tmp_path, flags):
         oel_envs.load_policy(tmp_path, name) for name in (f"pair-{min({*range(9)} - retired)}", None)
     )
     assert_same(main.network.arrays(), oldest_active.network.arrays())
-    assert main.action_space == gym.make(args["env_id"]).unwrapped.agent_action_space
+    env = gym.make(args["env_id"])
+    assert main.act(env.reset(seed=0)[0]) in env.action_space
 
 
 @pytest.mark.parametrize("solver", ["es", "ppo"])

@@ -20,7 +20,8 @@ class EvolutionStrategy(NetworkSolver):
     """POET's own solver, on three tanh layers."""
 
     def __init__(self, args: SolverArgs, env: LevelEnv, workers: Executor) -> None:
-        self.args, self.workers, config = args, workers, MLPConfig(args.hidden_size or 40, args.action_noise)
+        self.args, self.workers = args, workers
+        config = MLPConfig(args.hidden_size or 40, args.action_noise, team=env.team_size is not None)
         self.mlp = MLP(env.agent_observation_space, env.agent_action_space, config)
         check_int("--population times the policy's weights", args.population * len(self.mlp.weights), 1, 2**29)
 

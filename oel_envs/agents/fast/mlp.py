@@ -26,6 +26,8 @@ class MLPConfig:
     """Spread of the noise on the outputs, which lie from -1 to 1. With 0 the policy is deterministic."""
     layer_norm: bool = False
     """Normalise the hidden layers before their tanh, with a learned gain and shift."""
+    team: bool = False
+    """The agents of a team share it."""
 
     def __post_init__(self) -> None:
         check_int("hidden_size", self.hidden_size, 1, MAX_WIDTH)
