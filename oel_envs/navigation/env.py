@@ -30,10 +30,10 @@ class _Robots(World[NavigationLevel]):
         {
             "action_repeat": 4,
             "update_every": 128,
-            "discount": 0.98,
+            "discount": 0.985,
             "gae_lambda": 0.9,
             "epochs": 1,
-            "minibatches": 8,
+            "minibatches": 4,
             "encoder_size": 96,
             "memory_size": 64,
             "levels": 128,
@@ -123,6 +123,8 @@ class NavigationTeamEnv(_Robots):
     place of the 0. Each ends by itself, and stays as an obstacle: one that has arrived brakes, and one that has crashed
     stops dead. Their collisions and nearness still count in the mean.
     """
+
+    recommended = MappingProxyType(_Robots.recommended | {"minibatches": 8, "learning_rate": 0.008, "entropy": 0.015})
 
     def __init__(
         self,
