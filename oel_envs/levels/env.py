@@ -196,7 +196,7 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
                 fits = math.isfinite(reward) and terminated in (0, 1) and is_success in (0, 1)
             else:
                 reward, *flags = np.array([reward, terminated, is_success], float).reshape(3, self.team_size)
-                fits = np.isfinite(reward[self.agents.playing]).all() and np.isin(flags, (0, 1)).all()
+                fits = bool(np.isfinite(reward[self.agents.playing]).all() and np.isin(flags, (0, 1)).all())
                 terminated, is_success = np.array(flags, bool)
         except (TypeError, ValueError):
             fits = False
@@ -210,7 +210,7 @@ class LevelEnv(gymnasium.Env, ABC, Generic[LevelT]):
             check_observation(self, observation)
         return observation, reward, terminated, is_success
 
-    def _advance_team(self, actions: np.ndarray) -> tuple[Any, float, bool, bool]:
+    def _advance_team(self, actions: np.ndarray) -> tuple[Any, Any, Any, Any]:
         """The team earns its agents' mean, ends when all have ended, and succeeds when all have succeeded."""
         playing = self.agents.playing
         actions = np.where(playing.reshape(-1, *[1] * self._idle_action.ndim), actions, self._idle_action)

@@ -26,7 +26,8 @@ def stacked(space: spaces.Space, values: Sequence[Any]) -> Any:
         parts = {key: stacked(part, [value[key] for value in values]) for key, part in parts_of(space).items()}
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
     if space.shape is None:
-        return concatenate(space, values, create_empty_array(space, len(values)))
+        empty: Any = create_empty_array(space, len(values))
+        return concatenate(space, values, empty)
     given = np.array(values).reshape(len(values), *space.shape)
     batch = given.astype(space.dtype, copy=False)
     wrong = batch != given if batch is not given and batch.dtype.kind != "f" else False

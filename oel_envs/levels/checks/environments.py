@@ -37,7 +37,8 @@ def check_level_env(env: gymnasium.Env) -> None:
         "batch": _check_batch,
         "builder": _check_builder,
     }
-    faults, pinned = {}, inner._pinned
+    faults: dict[str, str] = {}
+    pinned = inner._pinned
     for topic, check in checks.items():
         # Rules that go out of bounds are unsafe to play, and a batch cannot repeat episodes that do not repeat.
         if (topic == "episodes" and "rules" in faults) or (topic == "batch" and faults):

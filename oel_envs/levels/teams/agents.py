@@ -57,7 +57,7 @@ def team_space(space: spaces.Space, size: int) -> spaces.Space:
         return spaces.Dict([(name, team_space(part, size)) for name, part in space.items()])
     if isinstance(space, spaces.MultiDiscrete):  # Gymnasium would make a Box of it, which has no choices.
         sizes, starts = (np.stack([array] * size) for array in (space.nvec, space.start))
-        return spaces.MultiDiscrete(sizes, space.dtype, start=starts)  # type: ignore[arg-type]
+        return spaces.MultiDiscrete(sizes, space.dtype, start=starts)
     if isinstance(space, spaces.MultiBinary):
         return spaces.MultiBinary((size, *space.shape))
     if not isinstance(space, spaces.Box | spaces.Discrete):

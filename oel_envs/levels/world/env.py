@@ -123,7 +123,7 @@ class WorldBatch(BatchedLevelEnv):
         self._guard_settings(template, self._episodes.settings)
 
     @property
-    def start(self) -> Callable[[int, Any, np.random.Generator], None]:  # type: ignore[override]
+    def start(self) -> Callable[[int, Any, np.random.Generator], None]:
         return self._episodes.start
 
     def hold(self, actions: np.ndarray, moving: np.ndarray, steps: int) -> tuple[np.ndarray, ...]:

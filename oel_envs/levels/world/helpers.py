@@ -32,8 +32,8 @@ def with_helpers(function: Any, convert: Callable[[FunctionType, Any], Any], reo
                 module = done[value, names] = ModuleType(value.__name__)
                 vars(module).update({name: bound(part, names) for name, part in _attributes(value, names).items()})
             return done[value, names]
-        plain = value.py_func if reopens_kernels and is_jitted(value) else value
-        if not _is_own_function(plain) or (plain is value and _is_known_to_numba(value)):
+        plain: Any = value.py_func if reopens_kernels and is_jitted(value) else value
+        if not _is_own_function(plain) or (plain is value and _is_known_to_numba(plain)):
             return value
         if value not in done:
             _refuse_global_noise(plain)

@@ -59,7 +59,7 @@ def quick_record(dtype: np.dtype) -> tuple[Any, memoryview]:
 
     plain = with_attributes(dtype)
     quick = type("Record", (plain.type,), {"__setitem__": write, "__setattr__": write, "__slots__": ()})
-    return memory.view(np.dtype((quick, plain)))[0], memory.data  # type: ignore[call-overload]
+    return memory.view(np.dtype((quick, plain)))[0], memory.data
 
 
 def observation_type(space: spaces.Space) -> np.dtype:

@@ -32,7 +32,7 @@ def register(
         namespace, name, version = parse_env_id(id)
     except gymnasium.error.Error as error:
         raise InputError(str(error)) from None
-    gymnasium.register(id, entry_point, vector_entry_point=batch, kwargs=dict(kwargs or {}))
+    gymnasium.register(id, cast(Any, entry_point), vector_entry_point=batch, kwargs=dict(kwargs or {}))
     if builder:
         builder_id = get_env_id(namespace, f"{name}Builder", version)
         gymnasium.register(builder_id, "oel_envs.levels.builder_env:BuilderEnv", kwargs={"env_id": id})
