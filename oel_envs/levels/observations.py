@@ -16,7 +16,8 @@ MAX_OBSERVED_NUMBERS = 2**28
 
 def check_observation(env: Any, observation: Any) -> None:
     """Refuse what lacks the layout of `env.observation_space`. Bounds and types are left to `check_level_env`."""
-    if fault := _fault(env.observation_space, observation, "observation"):
+    space = env.observation_space
+    if not _plainly_fits(space, observation) and (fault := _fault(space, observation, "observation")):
         raise InputError(f"{type(env.unwrapped).__name__}: {fault}")
 
 
@@ -78,6 +79,16 @@ def _count_numbers(space: spaces.Space) -> int:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         return sum(map(_count_numbers, parts_of(space).values()))
     return math.prod(space.shape or ())
+
+
+def _plainly_fits(space: Any, value: Any) -> bool:
+    """The usual case, quickly, since this runs on every step."""
+    if type(value) is not dict or type(space) is not spaces.Dict:
+        return getattr(value, "shape", 0) == space.shape
+    for key, part in space.spaces.items():  # noqa: SIM110  # A generator would double the time.
+        if getattr(value.get(key), "shape", 0) != part.shape:
+            return False
+    return True
 
 
 def _fault(space: spaces.Space, value: Any, name: str) -> str | None:
