@@ -128,7 +128,7 @@ class MinigridFace(LevelEnv[LevelT]):
         """No network can read a mission's text, so observations have one only on request."""
         check_choice("mission", mission, (False, True))
         parts: dict[str, spaces.Space] = {"image": image, "direction": spaces.Discrete(4)}
-        self._shows_mission = mission
+        self._shows_mission, self._checks_observations = mission, False  # The check costs a third of a step.
         if mission:
             require_extra("minigrid")
             parts["mission"] = self._minigrid.observation_space["mission"]
