@@ -90,10 +90,11 @@ def draw_curves(axes: Axes, groups: Sequence[Group], metric: str, x: str) -> lis
     for group, (places, values) in curves.items():
         axes.plot(places, values.mean(0), marker="o" * (len(places) == 1), markersize=3, **line_style(group.number))
         axes.update_datalim([(places[0], values.min()), (places[0], values.max())])
-    axes.set_ylim(axes.get_ylim())  # The band of two or three seeds can be so wide that it would flatten the curves.
+    if not (is_rate := metric.endswith("solve_rate")):
+        axes.set_ylim(axes.get_ylim())  # The band of very few seeds can be so wide that it would flatten the curves.
     for group, (places, values) in curves.items():
         if len(values) > 1:
-            band, colour = mean_band(values, metric.endswith("solve_rate")), line_style(group.number)["color"]
+            band, colour = mean_band(values, is_rate), line_style(group.number)["color"]
             axes.fill_between(places, *band, color=colour, alpha=0.2, linewidth=4 * (len(places) == 1))
     axes.set_xlim(left=0)
     axes.grid(True)
