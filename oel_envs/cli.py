@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import oel_envs
-from oel_envs.commands import comparing, looking, training
+from oel_envs.commands import comparing, exporting, looking, training
 from oel_envs.errors import InputError, exit_on_bad_input
 from oel_envs.imports import import_modules
 
@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
             subparser.add_argument("--import", action="append", dest="imports", metavar="MODULE", help=trust)
         return subparser
 
-    for module in (training, looking, comparing):
+    for module in (training, looking, comparing, exporting):
         module.declare(add)
     return parser
 

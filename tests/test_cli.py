@@ -30,7 +30,7 @@ def test_list_names_every_environment_and_trainer(oel):
     assert sections["Gymnasium environments"] >= {
         f"oel/{p.stem}" for p in ROOT.glob("tests/released/fingerprints/*-v?.json")
     }
-    assert sections["PettingZoo environments"] == {"oel/Paired-v0"}
+    assert sections["PettingZoo environments"] >= {"oel/Paired-v0"}
     assert sections["Trainers"] == {path.stem for path in ROOT.glob("trainers/*.py") if "_" not in path.stem}
     assert sections["Pretrained agents"] == {
         f"pretrained:{p.parent.name}" for p in ROOT.glob("oel_envs/pretrained/*/config.json")

@@ -80,6 +80,13 @@ def test_a_policy_that_names_a_class_is_refused(received, change):
     assert not (received.parent / "executed").exists()
 
 
+@pytest.mark.parametrize("command", ["export", "train plr --total-steps 1 --init-from"])
+def test_a_command_that_reads_only_the_policy_refuses_its_class(received, capsys, command):
+    store_policy(received, lambda agent: agent.update({"class": "their_module:Network"}))
+    assert "--import their_module" in refusal(capsys, *command.split(), received)
+    assert not (received.parent / "executed").exists()
+
+
 def test_a_policy_loads_once_the_caller_names_its_module(received):
     store_policy(received, lambda agent: agent.update({"class": "their_module:Network"}))
     assert oel_envs.load_policy(received, imports=["their_module"]).action_space.n == 3
