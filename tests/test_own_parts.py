@@ -1,7 +1,6 @@
 """What a user replaces is really trained, saved and loaded."""
 
 import copy
-import dataclasses
 import json
 import pickle
 
@@ -10,7 +9,6 @@ import numpy as np
 import own_parts
 import pytest
 import torch
-import tyro
 from gymnasium.vector.utils import batch_space
 from helpers import TINY_PLR, TINY_RUN, assert_same, metrics_of, outcome, refusal
 from oel_trainers import paired, plr
@@ -18,8 +16,9 @@ from oel_trainers import paired, plr
 import oel_envs
 from oel_envs.agents import Actor, ActorCritic, NetworkConfig, make_network
 from oel_envs.agents.memory import GRU
+from oel_envs.agents.references import name_of
 from oel_envs.cli import main
-from oel_envs.runs.arguments import parse_args, resolve_args
+from oel_envs.runs import parse_args, resolve_args
 
 MAZE = TINY_RUN[:2]
 FLAGS = {"plr": [*TINY_PLR, *MAZE], "paired": [*TINY_RUN, "--validate-every", "0"]}
@@ -57,7 +56,7 @@ def test_a_subclass_that_changes_nothing_learns_exactly_what_the_plain_stock_cla
             return super().forward(*inputs)
 
     runs = [
-        plr.train(plr.Args(run_dir=tmp_path / str(n), total_steps=300, network=network, memory_size=8, **SMALL))
+        plr.train(plr.Args(run_dir=tmp_path / str(n), total_steps=300, network=network, compiled=False, **SMALL))
         for n, network in enumerate([None, Same])
     ]
     stock, own = (oel_envs.load_policy(run).network for run in runs)
@@ -78,8 +77,7 @@ def test_an_encoder_sees_observations_in_their_own_shapes_and_scale():
 
     parts = gym.spaces.Tuple([gym.spaces.Discrete(3, start=5), gym.spaces.MultiBinary(2)])
     space = gym.spaces.Dict(picture=gym.spaces.Box(3, 200, (2, 4, 3), np.uint8), parts=parts)
-    args = plr.Args(encoder=Spy)
-    network = make_network(space, gym.spaces.Discrete(2), NetworkConfig(encoder=args.encoder))
+    network = make_network(space, gym.spaces.Discrete(2), NetworkConfig(encoder=name_of(Spy)))
     Actor(network, 5, np.random.default_rng(0)).act(observations := batch_space(space, 5).sample())
     assert_same(seen[-1], observations)
     assert seen[-1]["picture"].dtype == seen[-1]["parts"][0].dtype == torch.float32
@@ -151,13 +149,6 @@ def test_a_score_sees_its_own_level_and_that_levels_steps(tmp_path, trainer):
                 observation, _ = env.reset()
 
 
-def test_a_score_that_is_added_to_the_stock_ones_sees_the_rollout_too(tmp_path, monkeypatch):
-    monkeypatch.setitem(plr.SCORES, "mine", lambda outcome: outcome.rollout.entropies.mean())
-    assert (
-        metrics_of(plr.train(plr.Args(run_dir=tmp_path, score="mine", total_steps=1, **SMALL)))[0]["buffer/size"] == 8
-    )
-
-
 @pytest.mark.parametrize("trainer", [plr, paired])
 def test_cleanrls_spellings_set_our_arguments_and_beat_a_preset(trainer):
     spellings = {
@@ -171,21 +162,8 @@ def test_cleanrls_spellings_set_our_arguments_and_beat_a_preset(trainer):
         **{"max-grad-norm": "max_grad_norm", "total-timesteps": "total_steps"},
     }
     args = parse_args(trainer.Args, ["--preset", "walker", *(f"--{flag}=1" for flag in spellings)])
-    resolved = resolve_args("any", args, trainer.PRESETS)
+    resolved = resolve_args("any", args, {"walker": {"epochs": 9}})
     assert {getattr(resolved, name) for name in spellings.values()} == {1}
-
-
-def test_in_python_a_chosen_default_beats_a_preset():
-    def discount(args):
-        return resolve_args("plr", args, plr.PRESETS).discount
-
-    assigned = plr.Args(preset="walker")
-    assigned.discount = 0.995
-    named = plr.Args(preset="walker", discount=0.995)
-    assert [discount(args) for args in (assigned, named, dataclasses.replace(named, seed=1))] == [0.995] * 3
-    assert discount(dataclasses.replace(plr.Args(preset="walker"), discount=0.5)) == 0.5
-    assert discount(plr.Args(preset="walker")) == discount(tyro.cli(plr.Args, args=["--preset", "walker"])) == 0.985
-    assert plr.Args(**vars(named)) == pickle.loads(pickle.dumps(named)) == named
 
 
 def test_environment_arguments_are_added_to_a_presets_and_the_same_command_resumes(tmp_path):

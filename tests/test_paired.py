@@ -8,7 +8,7 @@ from oel_trainers import paired
 import oel_envs
 from oel_envs.cli import main
 from oel_envs.curricula import Outcome
-from oel_envs.runs.arguments import resolve_args
+from oel_envs.runs import resolve_args
 
 
 def train(run_dir, *flags):
@@ -29,20 +29,17 @@ def test_a_shortfall_is_paid_only_on_levels_that_were_won():
     assert paired.shortfalls([slow, quick, never]) == [0.75, 0.25, 0] and paired.shortfalls([]) == []
 
 
-@pytest.mark.parametrize(
-    ("flags", "algo"),
-    [
-        ([], "shortfall"),
-        (["--students", "2"], "paired"),
-        (["--no-clip-regret"], "paired"),
-        (["--preset", "paper"], "paired"),
-        (["--env-id", "slider:Slider-v0", "--env-kwargs", "{}"], "paired"),
-    ],
-)
-def test_the_default_teacher_gives_way_to_regret_and_always_leaves_an_antagonist(tmp_path, flags, algo):
-    rows = train(tmp_path, *TINY_RUN, "--total-steps", "1", *flags)
-    assert json.loads((tmp_path / "config.json").read_text())["args"]["algo"] == algo
-    assert "antagonist/return" in rows[0] and oel_envs.load_policy(tmp_path, "antagonist")
+def test_the_default_is_paired_with_an_antagonist_of_its_own(trained_run):
+    protagonist, antagonist = (
+        oel_envs.load_policy(trained_run, name).network for name in ("protagonist", "antagonist")
+    )
+    assert json.loads((trained_run / "config.json").read_text())["method"] == "paired"
+    assert (protagonist.heads.weight != antagonist.heads.weight).all()
+
+
+def test_under_the_planner_nobody_plays_an_unsolvable_level(tmp_path):
+    rows = train(tmp_path, *TINY_RUN, "--env-kwargs", '{"size": 4, "n_walls": 9, "max_steps": 16}', "--planner")
+    assert {row["levels/solvable"] for row in rows} == {1} and min(row["levels/valid"] for row in rows) < 1
 
 
 def test_the_log_shows_what_the_builder_does(trained_run):
@@ -59,6 +56,7 @@ def test_the_log_shows_what_the_builder_does(trained_run):
         (["--algo", "flexible"], 2),
         (["--algo", "population", "--students", "4"], 4),
         (["--algo", "minimax"], 1),
+        (["--algo", "shortfall"], 1),
         (["--algo", "minimax", "--trail"], 1),
         (["--algo", "random"], 1),
     ],
@@ -88,9 +86,7 @@ def test_flags_override_the_papers_preset_even_with_a_default_value(tmp_path):
     ("env_id", "expected"), [("oel/Maze-v0", {"n_walls": 50, "n_actions": 7}), ("oel/Walker-v0", {})]
 )
 def test_a_presets_environment_arguments_apply_only_to_its_own_environment(env_id, expected):
-    assert (
-        resolve_args("paired", paired.Args(preset="paper", env_id=env_id), paired.PRESETS).env_arguments() == expected
-    )
+    assert resolve_args("paired", paired.Args(preset="paper", env_id=env_id)).env_arguments() == expected
 
 
 def test_it_trains_on_a_users_own_continuous_domain(tmp_path):
@@ -116,5 +112,5 @@ def test_the_builder_learns_what_it_is_paid_for(tmp_path):
 
 def test_the_command_that_started_a_run_resumes_it_even_if_its_steps_were_rounded(tmp_path):
     rows = train(tmp_path, *TINY_RUN, "--steps-per-level", "3")
-    assert rows[0]["step"] == 8 * (6 + 8)
+    assert rows[0]["step"] == 8 * (6 + 2 * 8)
     assert train(tmp_path, *TINY_RUN, "--steps-per-level", "3", "--resume") == rows

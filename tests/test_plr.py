@@ -1,4 +1,3 @@
-import json
 
 import numpy as np
 import pytest
@@ -6,18 +5,18 @@ from helpers import BLOCKED, CORRIDOR, TINY_PLR, assert_same, metrics_of, refusa
 from oel_trainers import plr
 
 import oel_envs
-from oel_envs.agents import Visit
+from oel_envs.agents import Visit, merge_shards
 from oel_envs.cli import main
-from oel_envs.curricula import LevelBuffer
+from oel_envs.curricula import SCORES, LevelBuffer, Outcome
 from oel_envs.levels import inspect_env
+from oel_envs.runs import resolve_args
 
 MAZE = '{"size": 5, "n_walls": 8, "max_steps": 16}'
 
 
 def prepared(**settings):
-    args = plr.Args(env_kwargs=MAZE, update_every=8, minibatches=2, **settings)
-    task = inspect_env(args.env_id, **args.env_arguments())
-    plr.complete_arguments(args, task)
+    args = resolve_args("plr", plr.Args(**{"env_kwargs": MAZE, "update_every": 8, "total_steps": 10**9} | settings))
+    task = inspect_env(args.env_id, **args.training_arguments())
     return args, args.make_student(task, 0), task.level_space
 
 
@@ -27,14 +26,49 @@ def train(run_dir, *flags):
 
 
 @pytest.mark.parametrize(
-    ("algo", "first_steps", "first_updates"),
-    [("blend", 128, 4), ("dr", 128, 4), ("plr", 128, 4), ("robust-plr", 128, 0), ("accel", 128, 0), ("sfl", 640, 4)],
+    ("flags", "steps", "updates", "stored"),
+    [
+        ("blend --capacity 12", [128, 256], [4, 8], 12),
+        ("dr", [128, 256], [4, 8], 0),
+        ("plr --capacity 12", [128, 256], [4, 8], 12),
+        ("robust-plr --capacity 12 --replay-probability 1", [128, 256], [0, 4], 8),
+        ("accel --capacity 12 --replay-probability 1", [128, 384], [0, 4], 12),
+        ("sfl --scouts 16", [640, 768], [4, 8], 2),
+    ],
 )
-def test_each_algorithm_counts_all_its_steps_and_only_its_updates(tmp_path, algo, first_steps, first_updates):
-    rows = train(tmp_path, "--algo", algo, "--total-steps", "900")
-    assert (rows[0]["step"], rows[0]["student/updates"]) == (first_steps, first_updates)
-    assert rows[1]["student/updates"] == first_updates + 4
-    assert rows[-1]["buffer/size"] == {"dr": 0, "sfl": 2}.get(algo, 12)
+def test_each_algorithm_counts_all_its_steps_and_only_its_updates(tmp_path, flags, steps, updates, stored):
+    rows = train(tmp_path, "--algo", *flags.split(), "--total-steps", "900")
+    assert [row["step"] for row in rows[:2]] == steps and [row["student/updates"] for row in rows[:2]] == updates
+    assert rows[-1]["buffer/size"] == stored
+
+
+@pytest.mark.parametrize("algo", ["dr", "random"])
+@pytest.mark.parametrize("preset", ["laptop", "walker", "paper"])
+def test_domain_randomisation_is_the_spaces_samples_as_they_come(algo, preset):
+    args, _, space = prepared(algo=algo, preset=preset, env_kwargs="{}", update_every=6, levels=8)
+    replayed, parents = plr.choose(args, LevelBuffer(), 9, np.random.default_rng(0))
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
+    assert not replayed and args.level_space(inspect_env(args.env_id, **args.training_arguments())).__class__ is type(
+        space
+    )
+    assert [plr.new_level(args, space, parent, ours) for parent in parents] == [space.sample(theirs) for _ in range(8)]
+
+
+def test_accel_starts_from_the_simplest_level():
+    args, _, space = prepared(algo="accel", env_kwargs="{}")
+    levels = [plr.new_level(args, space, None, np.random.default_rng(seed)) for seed in range(20)]
+    assert levels == [space.mutate(space.simplest(), np.random.default_rng(seed)) for seed in range(20)]
+
+
+def test_sfl_scores_a_level_that_was_never_won_0():
+    assert SCORES[prepared(algo="sfl")[0].score](Outcome(0, 3, 0, 0)) == 0
+
+
+def test_one_shard_is_plain_ppo():
+    args, student, _ = prepared(shards=1)
+    learned = student.state() | {"network": {name: array + 1 for name, array in student.state()["network"].items()}}
+    merge_shards(student, [learned], args.merge_rate)
+    assert_same(student.state(), learned)
 
 
 def test_levels_that_are_only_scored_leave_no_trace_in_the_student():
@@ -60,22 +94,11 @@ def test_every_outcome_is_credited_to_its_own_level_and_ignores_the_unfinished_e
 
 
 def test_accel_edits_each_of_the_replayed_levels():
-    args, _, space = prepared(algo="accel", levels=400, edit_share=0.5)
+    args, _, space = prepared(algo="accel", levels=400, replay_probability=1)
     buffer, levels = LevelBuffer(temperature=0.001, staleness=0), [space.sample() for _ in range(6)]
-    buffer.update(levels, [0, 7, 0, 7, 0, 7])
-    replayed, parents = plr.choose(args, buffer, np.random.default_rng(0))
-    assert len(replayed) == 200 and parents.count(None) == 100
-    assert set(replayed) == set(parents) - {None} == set(levels[1::2])
-
-
-def test_the_planner_only_filters():
-    def paths(**settings):
-        args, _, space = prepared(**settings)
-        rng = np.random.default_rng(0)
-        return np.array([plr.new_level(args, space, None, rng).shortest_path() or 0 for _ in range(200)])
-
-    plain, solvable, preferred = paths(candidates=1, solvable_only=False), paths(candidates=1), paths(candidates=12)
-    assert plain.min() == 0 < solvable.min() and preferred.mean() > solvable.mean() + 1
+    buffer.update(levels, [0, 7, 0, 6, 0, 5])
+    replayed, parents = plr.choose(args, buffer, 9, np.random.default_rng(0))
+    assert replayed == parents == [levels[1]] * 400
 
 
 def test_merging_extrapolates_weights_and_averages_statistics():
@@ -84,7 +107,7 @@ def test_merging_extrapolates_weights_and_averages_statistics():
     copies = [
         before | {"network": {name: array + shift for name, array in before["network"].items()}} for shift in (1, 3)
     ]
-    plr.merge_shards(student, copies, 1.5)
+    merge_shards(student, copies, 1.5)
     after = student.state()["network"]
     np.testing.assert_allclose(after["heads.bias"], before["network"]["heads.bias"] + 3)
     np.testing.assert_allclose(after["input_mean"], before["network"]["input_mean"] + 2)
@@ -96,25 +119,10 @@ def test_a_score_of_ones_own_is_used_and_a_nan_is_refused(tmp_path):
         plr.train(args, score=lambda outcome: float("nan"))
 
 
-@pytest.mark.parametrize(
-    ("flags", "trail", "entropy"),
-    [
-        ([], True, 0.003),
-        (["--no-trail"], False, 0.03),
-        (["--entropy", "0.5"], True, 0.5),
-        (["--preset", "paper"], False, 0.01),
-        (["--env-id", "oel/Walker-v0", "--env-kwargs", '{"max_steps": 8}'], False, 0.002),
-    ],
-)
-def test_the_trail_is_on_where_it_fits_and_sets_the_entropy_bonus(tmp_path, flags, trail, entropy):
-    train(tmp_path, "--total-steps", "1", *flags)
-    assert oel_envs.load_policy(tmp_path).network.config.trail == trail
-    assert json.loads((tmp_path / "config.json").read_text())["args"]["entropy"] == entropy
-
-
-def test_the_default_mazes_do_not_follow_another_environment(tmp_path):
-    main(["train", "plr", "--run-dir", str(tmp_path), "--env-id", "slider:Slider-v0", "--total-steps", "1", *TINY_PLR])
-    assert json.loads((tmp_path / "config.json").read_text())["args"]["env_kwargs"] == {}
+def test_the_planner_filters_the_levels_that_a_run_plays(tmp_path):
+    for flag, least in (("--no-planner", 0), ("--planner", 1)):
+        rows = train(tmp_path / flag, "--algo", "dr", "--total-steps", "900", flag)
+        assert int(min(row["levels/solvable"] for row in rows)) == least
 
 
 @pytest.mark.parametrize(
@@ -123,27 +131,11 @@ def test_the_default_mazes_do_not_follow_another_environment(tmp_path):
         ("--replay-share 1.5", "--replay-share"),
         ("--env-id CartPole-v1", "not a LevelEnv"),
         ("--algo accel --replay-share 0", "replayed"),
-        ("--env-id oel/Walker-v0 --trail", "a trail needs"),
+        ("--env-id oel/Minigrid-v0 --trail", "a trail needs"),
+        ("--env-id slider:Slider-v0 --planner", "--planner has no effect"),
+        ("--algo dr --start simplest", "--start has no effect"),
     ],
 )
 def test_bad_flags_are_named_before_anything_is_written(tmp_path, capsys, flags, cause):
     assert cause in refusal(capsys, "train", "plr", "--run-dir", tmp_path / "run", *flags.split())
     assert not (tmp_path / "run").exists()
-
-
-@pytest.mark.parametrize(
-    ("settings", "score"),
-    [
-        ({}, "learnability"),
-        ({"planner": False}, "proven-learnability"),
-        ({"planner": False, "algo": "sfl"}, "learnability"),
-        ({"planner": False, "score": "mna"}, "mna"),
-    ],
-)
-def test_without_a_planner_the_default_replays_only_levels_that_it_has_won(settings, score):
-    assert prepared(**settings)[0].score == score
-
-
-def test_on_minigrid_only_the_default_does_without_edits():
-    presets = {algo: plr.presets_for(plr.Args(env_id="oel/Minigrid-v0", algo=algo)) for algo in ("blend", "accel")}
-    assert presets["blend"]["laptop"]["edit_share"] == 0 and "edit_share" not in presets["accel"]["laptop"]

@@ -15,9 +15,11 @@ from helpers import CORRIDOR, ROOT, metrics_of
 import oel_envs
 from oel_envs import CppnLevel, GriddlyLevel, ParameterLevel, WalkerLevel
 from oel_envs.cli import main
+from oel_envs.runs.config import read_config
 
 RELEASED = ROOT / "tests/released"
 ARGUMENTS = {"oel/Wrapped-v0": {"base": "CartPole-v1", "ranges": {"length": (0.3, 1)}}}
+ACTIONS = json.loads((RELEASED / "f77225f/actions.json").read_text())
 SUITES = {"validation": "cedd70e81f73aeb9", "test": "d51c7efa922c33e9"}
 
 
@@ -81,15 +83,66 @@ def test_griddly_and_parameter_levels_and_a_level_buffer_of_version_1_open():
     assert buffer.levels == (grid, numbers) and buffer.scores.tolist() == [0.75, 0]
 
 
-@pytest.mark.parametrize("name", ["paired", "poet", "poet-ppo", "plr", "erl"])
-def test_runs_of_version_1_can_be_scored_reported_and_resumed(tmp_path, name, capsys):
-    trainer = name.partition("-")[0]
-    run_dir = shutil.copytree(RELEASED / f"{name}-v1", tmp_path / "run")
-    before = metrics_of(run_dir)
-    levels = [] if trainer == "erl" else ["--levels", str(run_dir / "levels.jsonl")]
+def test_levels_and_a_card_of_f77225f_open():
+    levels = [
+        *oel_envs.load_levels(RELEASED / "f77225f/levels.jsonl"),
+        *oel_envs.load_levels(RELEASED / "f77225f/griddly-v2.json"),
+    ]
+    assert [level.id[:8] for level in levels] == [
+        "cd061b6b",
+        "1b942d4c",
+        "1c5d5365",
+        "2bc2c6a6",
+        "050f7cdf",
+        "8a230214",
+        "a4c08114",
+    ]
+    assert (
+        json.loads((RELEASED / "f77225f/card.json").read_text()).keys()
+        <= oel_envs.pretrained.card("hard-pendulum").keys()
+    )
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_a_stored_policy_acts_as_it_did(name):
+    def draw(space):
+        if isinstance(space, gym.spaces.Dict):
+            return {key: draw(space[key]) for key in sorted(space.spaces)}
+        if isinstance(space, gym.spaces.Discrete):
+            return int(rng.integers(space.n))
+        is_float = space.dtype.kind == "f"
+        return (rng.uniform(-1, 1, space.shape) if is_float else rng.integers(np.minimum(space.high, 2) + 1)).astype(
+            space.dtype
+        )
+
+    policy, rng = oel_envs.load_policy(RELEASED / name, seed=0), np.random.default_rng(0)
+    actions = [policy.act(draw(policy.observation_space)) for _ in ACTIONS[name]]
+    np.testing.assert_allclose(np.array(actions, float), ACTIONS[name], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [
+        ("plr-v1", "blend+planner"),
+        ("f77225f/plr-trail", "blend+planner+trail"),
+        ("f77225f/plr-dr", "dr+planner"),
+        ("f77225f/plr-accel", "accel+random-start"),
+        ("f77225f/paired-shortfall", "shortfall+trail"),
+    ],
+)
+def test_a_stored_run_is_labelled_with_the_help_that_it_had(name, method):
+    assert read_config(RELEASED / name)["method"] == method
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_a_stored_run_can_be_scored_reported_and_resumed(tmp_path, name, capsys):
+    run_dir = shutil.copytree(RELEASED / name, tmp_path / "run")
+    before, config = metrics_of(run_dir), read_config(run_dir)
+    levels = [] if config["trainer"] == "erl" else ["--levels", str(run_dir / "levels.jsonl")]
     main(["eval", str(run_dir), "--episodes", "1", *levels])
-    assert capsys.readouterr().out.splitlines()[-1].startswith("mean")
-    main(["report", str(run_dir)])
+    assert "\nmean" in capsys.readouterr().out
+    if name.endswith("-v1"):
+        main(["report", str(run_dir)])
     more = str(before[-1]["step"] + 1)
-    main(["train", trainer, "--run-dir", str(run_dir), "--resume", "--total-steps", more, "--workers", "1"])
-    assert metrics_of(run_dir)[:-1] == before
+    main(["train", config["trainer"], "--run-dir", str(run_dir), "--resume", "--total-steps", more, "--workers", "1"])
+    assert metrics_of(run_dir)[:-1] == before and read_config(run_dir)["method"] == config["method"]

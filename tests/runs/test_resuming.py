@@ -161,12 +161,3 @@ def test_the_other_trainers_are_exact_too(two_processes, tmp_path, monkeypatch, 
         train(tmp_path / "run", *flags, "--workers", "2", "--checkpoint-seconds", "0", trainer=trainer)
     train(tmp_path / "run", "--resume", "--workers", "1", trainer=trainer)
     assert pools and outcome(tmp_path / "run") == outcome(tmp_path / "unbroken")
-
-
-def test_a_lone_student_under_two_names_resumes_exactly(tmp_path, monkeypatch):
-    train(tmp_path / "unbroken", *FLAGS, "--algo", "shortfall")
-    with monkeypatch.context() as patch, pytest.raises(Crash):
-        after_iteration(patch, 2, crash)
-        train(tmp_path / "run", *FLAGS, "--algo", "shortfall")
-    train(tmp_path / "run", "--resume")
-    assert outcome(tmp_path / "run") == outcome(tmp_path / "unbroken")

@@ -30,7 +30,7 @@ def flip_a_bit(path):
 
 def test_a_run_folder_holds_what_the_manual_says(trained_run):
     config = json.loads((trained_run / "config.json").read_text())
-    assert config["version"] == 1 and config["args"]["levels"] == 8 and "torch" in config["versions"]
+    assert config["version"] == 2 and config["args"]["levels"] == 8 and "torch" in config["versions"]
     assert all(row["step"] > 0 and row["seconds"] > 0 for row in metrics_of(trained_run, drop=()))
     assert oel_envs.load_levels(trained_run / "levels.jsonl")[0].width == 7
     assert b"validation/solve_rate" in next(trained_run.glob("events.out.tfevents.*")).read_bytes()

@@ -1,4 +1,4 @@
-"""Sweeping a trainer's flags, to find those that neither change a run nor say that they do not."""
+"""Sweeping a trainer's flags, to find those that neither change a run nor are refused."""
 
 import dataclasses
 import json
@@ -7,11 +7,11 @@ import tempfile
 import zlib
 from contextlib import redirect_stderr
 from io import StringIO
-from itertools import chain
 from pathlib import Path
 from unittest.mock import patch
 
 from oel_envs.runs import Run, RunArgs, run_script
+from oel_envs.runs.logs import read_log
 from oel_envs.tensor_file import read_tensor_file
 
 OF_EVERY_TRAINER = {field.name for field in dataclasses.fields(RunArgs)}
@@ -25,24 +25,17 @@ def own_fields(trainer):
 def misleading_flags(trainer, flags, changes):
     """`changes` maps a field to words that give it another value than `flags` do, as in {"edits": "--edits 3"}.
 
-    Return those that changed nothing in silence, or had an effect despite a warning. A refusal passes.
+    Return those that changed nothing and were not refused by name.
     """
-    usual, _ = _run(trainer, flags)
-    assert usual[-1] != "refused", "the unchanged run was refused"
-    faults, warned = {}, {}
+    usual, said = _run(trainer, flags)
+    assert usual[-1] != "refused", f"the unchanged run was refused: {said}"
+    faults = {}
     for name, words in changes.items():
-        flag = "--" + name.replace("_", "-")
-        result, said = _run(trainer, [*flags, *shlex.split(words)], usual, until_named=flag)
-        if result == ["named"]:
-            warned[name] = shlex.split(words)
-        elif result == usual:
+        result, said = _run(trainer, [*flags, *shlex.split(words)], usual)
+        if result == usual:
             faults[name] = "does nothing, in silence"
         elif result[-1] == "refused" and "--" not in said:
             faults[name] = f"refused without naming a flag: {said}"
-    if warned and _run(trainer, [*flags, *chain(*warned.values())], usual)[0] != usual:  # One run will usually do.
-        for name, words in warned.items():
-            if _run(trainer, [*flags, *words], usual)[0] != usual:
-                faults[name] = "has an effect, but warns"
     return faults
 
 
@@ -50,15 +43,9 @@ class _Seen(BaseException):
     """Ends a run as soon as the answer is known."""
 
 
-def _run(trainer, flags, usual=None, until_named=None):
+def _run(trainer, flags, usual=None):
     """Each iteration's metrics, then the weights and logs; and what was printed."""
-    trace, enter, log = [], Run.__enter__, Run.log
-
-    def checked_enter(run):
-        if until_named in said.getvalue().replace(",", " ").split():
-            trace.append("named")
-            raise _Seen
-        return enter(run)
+    trace, log = [], Run.log
 
     def checked_log(run, metrics, *more, **options):
         trace.append(repr((run.steps, metrics)))
@@ -69,7 +56,7 @@ def _run(trainer, flags, usual=None, until_named=None):
     with (
         tempfile.TemporaryDirectory() as folder,
         redirect_stderr(StringIO()) as said,
-        patch.multiple(Run, __enter__=checked_enter, log=checked_log),
+        patch.object(Run, "log", checked_log),
         patch("os.fsync"),
     ):
         try:
@@ -77,6 +64,7 @@ def _run(trainer, flags, usual=None, until_named=None):
             agents = read_tensor_file(Path(folder, "policy.safetensors"), "policy", 99).values()
             trace.append(json.dumps([agent["weights"] for agent in agents], default=lambda a: zlib.crc32(a.tobytes())))
             trace.append([Path(folder, name).read_bytes() for name in ("levels.jsonl", "history.jsonl")])
+            trace.append([sorted(row) for row in read_log(Path(folder), "metrics.jsonl")])
         except SystemExit:
             trace.append("refused")
         except _Seen:

@@ -22,7 +22,7 @@ def train(args, gain=None):
         raise InputError("--amount must be at least 0")
     if args.amount == 13:
         os._exit(13)
-    with Run("tally", args, replacements={"gain": gain}) as run:
+    with Run("tally", args, {"gain": gain}, source=train) as run:
         total = np.zeros(1) if run.saved_state is None else run.saved_state["total"]
         for iteration in run.iterations(lambda: {"total": total, "best": np.full(1, -np.inf)}, dict):
             total[:] += (gain(iteration) if gain else args.amount) * (-1 if args.negate else 1)

@@ -1,4 +1,4 @@
-"""Every flag of plr.py and paired.py works or says that it does not, and their presets are the published ones."""
+"""Every flag of plr.py and paired.py works or is refused, and their presets are the published ones."""
 
 import json
 
@@ -8,8 +8,7 @@ from helpers import metrics_of, refusal
 from oel_trainers import paired, plr
 
 from oel_envs.cli import main
-from oel_envs.levels import inspect_env
-from oel_envs.runs.arguments import parse_args, resolve_args
+from oel_envs.runs import load_presets, parse_args, resolve_args
 
 
 def changes(text):
@@ -23,20 +22,20 @@ OF_PPO = changes("""
     --learning-rate 0.1 --anneal-share 1 --weight-decay 0 --value-weight 1 --discount 0.5 --gae-lambda 0.5 --entropy 1
     --clip-range 0.0001 --max-grad-norm 0.001 --reward-floor 0.5 --epochs 2 --minibatches 3 --sequence-length 2
     --clip-values --memory lstm --memory-size 5 --encoder-size 5 --head-size 5 --conv-filters 2 --no-sees-last-action
-    --optimiser adam --one-hot --validate-every 9 --action-repeat 2
+    --optimiser adam --one-hot --validate-every 9 --action-repeat 2 --conv-strides
+    --trail --planner --solvable-only --prefer walls --candidates 1
 """)
 OF_REPLAY = changes(
-    "--score pvl --capacity 2 --temperature 0.1 --staleness 1 --replay-probability 0.9 --minimum-fill 0"
+    "--score pvl --capacity 2 --temperature 0.1 --staleness 1 --replay-probability 0.9 --minimum-fill 0.01"
 )
 OF_PLR = OF_REPLAY | changes("""
-    --replay-share 0.25 --edit-share 0 --edits 3 --start simplest --no-planner --no-solvable-only --solvable-search
-    --prefer walls --candidates 1 --scouts 5 --scouts-kept 1 --scout-every 1 --scout-steps 1 --shards 1 --merge-rate 3
-    --no-trail
+    --replay-share 0.25 --edit-share 0.3 --edits 3 --start simplest
+    --scouts 5 --scouts-kept 1 --scout-every 1 --scout-steps 1 --shards 2 --merge-rate 3
 """)
 OF_PAIRED = OF_REPLAY | changes("""
     --students 4 --builder relaxed --no-clip-regret --replays 3 --builder-learning-rate 0.1 --builder-discount 0.5
     --builder-gae-lambda 0.5 --builder-entropy 1 --builder-minibatches 2 --builder-memory gru --builder-memory-size 5
-    --builder-encoder-size 5 --builder-conv-filters 2 --trail
+    --builder-encoder-size 5 --builder-conv-filters 2
 """)
 MAZE = ["--env-kwargs", '{"size": 3, "n_walls": 4, "max_steps": 8}', "--validate-every", "0", "--levels", "12"]
 SHORT = [*MAZE, "--update-every", "8", "--minibatches", "1", "--builder-minibatches", "1"]
@@ -58,24 +57,31 @@ def test_the_flags_of_ppo(trainer, flags):
     assert not misleading_flags(trainer, [*usual, "--total-steps", "150" if trainer is plr else "300"], swept)
 
 
-@pytest.mark.parametrize(
-    "flags", [*(f"--algo {algo}" for algo in plr.ALGORITHMS), "--algo accel --replay-probability 0.7"]
-)
+@pytest.mark.parametrize("flags", [*(f"--algo {algo}" for algo in plr.ALGORITHMS), "--algo accel --replay-share 0.5"])
 def test_the_flags_of_level_replay(flags):
     swept, steps = OF_PLR | {"score": "--score maxmc" if "accel" in flags else "--score pvl"}, 380
     usual = [*SHORT[:-2], *flags.split()]
+    if flags.split()[1] in ("plr", "robust-plr", "accel"):  # Their coin needs some iterations to show both sides.
+        usual, steps = [*usual, "--capacity", "24"], 900
+        swept |= {"minimum_fill": "--minimum-fill 1", "replay_probability": "--replay-probability 0.01"}
+        swept |= {"start": "--start random"} if "accel" in flags else {}
     if "sfl" in flags:
         usual, steps = [*usual, "--scouts", "24"], 600
-    if "probability" in flags:
-        usual, steps = [*usual, "--capacity", "30", "--minimum-fill", "0.1"], 500
-        swept |= {"minimum_fill": "--minimum-fill 1", "replay_probability": "--replay-probability 0.01"}
     assert not misleading_flags(plr, [*usual, "--total-steps", str(steps)], swept)
 
 
-@pytest.mark.parametrize("algo", paired.ALGORITHMS)
+@pytest.mark.parametrize("algo", paired.STUDENTS)
 def test_the_flags_of_paired(algo):
     steps = {"repaired": 1100, "population": 400, "minimax": 200, "random": 200, "shortfall": 200}.get(algo, 300)
-    assert not misleading_flags(paired, [*SHORT, "--algo", algo, "--total-steps", str(steps)], OF_PAIRED)
+    usual, swept = (
+        [*(SHORT[:-2] if algo == "random" else SHORT), "--algo", algo, "--total-steps", str(steps)],
+        OF_PAIRED,
+    )
+    if algo == "repaired":
+        usual, swept = [*usual, "--capacity", "24"], swept | changes("--minimum-fill 1 --replay-probability 0.01")
+    elif algo != "paired":  # Their regret is not clipped, or never negative. Turning off what is off is no error.
+        swept = swept | {"clip_regret": "--clip-regret"}
+    assert not misleading_flags(paired, usual, swept)
 
 
 # The published values: the configurations of facebookresearch/dcd and amacrutherford/sampling-for-learnability.
@@ -85,7 +91,7 @@ DCD = {
     **{"discount": 0.995, "gae_lambda": 0.95, "entropy": 0, "clip_values": True, "n_actions": 7, "trail": False},
     **{"memory": "lstm", "memory_size": 256, "conv_filters": 16, "head_size": 32, "encoder_size": 0},
 }
-UNFILTERED = DCD | {"solvable_only": False, "candidates": 1, "shards": 1, "merge_rate": 1}
+UNFILTERED = DCD | {"planner": False, "shards": 1, "merge_rate": 1}
 DR = UNFILTERED | {"n_walls": 25, "entropy": 0.01, "total_steps": 250e6}
 PLR = DR | {
     "score": "maxmc",
@@ -107,7 +113,7 @@ PUBLISHED = {
     (plr, "robust-plr"): PLR,
     (plr, "accel"): UNFILTERED
     | {"n_walls": 0, "score": "pvl", "replay_probability": 0.8, "temperature": 0.3, "staleness": 0.3, "capacity": 4000}
-    | {"edits": 1, "total_steps": 370e6},
+    | {"edits": 1, "start": "simplest", "total_steps": 370e6},
     (plr, "sfl"): {"n_walls": 60, "levels": 256, "update_every": 256, "epochs": 4, "minibatches": 4, "clip_range": 0.04}
     | {"learning_rate": 2.5e-4, "anneal_share": 1, "discount": 0.99, "gae_lambda": 0.95, "entropy": 0}
     | {"scouts": 25_000, "scouts_kept": 1000 / 25_000, "capacity": 1000, "scout_every": 100, "scout_steps": 8},
@@ -123,7 +129,7 @@ PUBLISHED = {
 @pytest.mark.parametrize(("trainer", "algo"), PUBLISHED)
 def test_each_algorithms_paper_preset_has_the_published_values(trainer, algo):
     args = trainer.Args(preset="paper", algo=algo)
-    args = resolve_args("any", args, trainer.presets_for(args))
+    args = resolve_args(trainer.__name__.rpartition(".")[2], args)
     values = vars(args) | args.env_arguments()
     assert {name: values[name] for name in PUBLISHED[trainer, algo]} == PUBLISHED[trainer, algo]
 
@@ -167,12 +173,21 @@ def test_an_iteration_is_sized_to_a_small_budget(tmp_path, trainer):
 
 @pytest.mark.parametrize(
     ("flags", "expected"),
-    [("", (3, 96)), ("--update-every 32", (1, 32)), ("--action-repeat 5", (5, 100)), ("--update-every 6", (3, 6))],
+    [("", (3, 96)), ("--update-every 32", (3, 33)), ("--action-repeat 5", (5, 100)), ("--update-every 6", (3, 6))],
 )
-def test_of_a_rollouts_steps_and_the_action_repeat_the_one_not_given_gives_way(flags, expected):
-    args = resolve_args("plr", parse_args(plr.Args, ["--preset", "walker", *flags.split()]), plr.PRESETS)
-    plr.complete_arguments(args, inspect_env(args.env_id))
-    assert (args.action_repeat, args.update_every) == expected
+def test_a_rollout_is_rounded_up_to_whole_actions(flags, expected):
+    args = resolve_args("plr", parse_args(plr.Args, ["--preset", "walker", "--total-steps", "1", *flags.split()]))
+    assert (args.action_repeat, args.rollout_steps) == expected
+
+
+@pytest.mark.parametrize(
+    ("trainer", "preset"), [(name, preset) for name in ("plr", "paired") for preset in ("laptop", *load_presets(name))]
+)
+def test_no_default_or_preset_has_help(trainer, preset):
+    args_type = {"plr": plr, "paired": paired}[trainer].Args
+    for algo in args_type.__annotations__["algo"].__args__:
+        args = resolve_args(trainer, args_type(preset=preset, algo=algo, total_steps=1))
+        assert not (args.planner or args.trail or "+" in args.method)
 
 
 def test_a_rollout_that_would_cut_an_action_is_refused(tmp_path, capsys):

@@ -29,13 +29,13 @@ def chances(buffer):
 
 def test_rank_and_staleness_match_a_hand_calculation():
     assert chances(filled([0.1, 7, -2], temperature=0.5)) == pytest.approx({B: 36 / 49, A: 9 / 49, C: 4 / 49})
-    assert chances(filled([1, 5, 1])) == pytest.approx({B: 6 / 11, A: 2.5 / 11, C: 2.5 / 11})
+    assert chances(filled([1, 5, 1])) == pytest.approx({B: 6 / 11, A: 3 / 11, C: 2 / 11})
     buffer = filled([0, 1], capacity=3, temperature=0.001, staleness=0)
     assert buffer.sample(3, np.random.default_rng(0)) == [B] * 3
     buffer.update([C], [-1])
     buffer.sample(1, np.random.default_rng(0))
     buffer.staleness = 0.5
-    assert chances(buffer) == pytest.approx({A: 0.4, B: 0.5, C: 0.1})
+    assert chances(buffer) == pytest.approx({A: 3 / 7, B: 0.5, C: 1 / 14})
 
 
 def test_draws_follow_the_probabilities():
@@ -43,9 +43,9 @@ def test_draws_follow_the_probabilities():
     assert [counts[level] for level in (A, B, C)] == pytest.approx([6000, 3000, 2000], rel=0.06)
 
 
-def test_a_newcomer_replaces_the_least_likely_level_only_if_it_scores_as_high():
+def test_a_newcomer_replaces_the_least_likely_level_only_if_it_scores_higher():
     buffer = filled([3, 1, 2])
-    buffer.update([D], [0.5])
+    buffer.update([D], [1])
     assert set(buffer.levels) == {A, B, C}
     buffer.update([D, E, D], [9, 1.5, 1])
     assert dict(zip(buffer.levels, buffer.scores, strict=True)) == {A: 3, E: 1.5, C: 2}
@@ -69,11 +69,31 @@ def test_scores_remember_the_best_return_and_fade_old_wins():
     assert buffer.scores.tolist() == pytest.approx([0.7, -0.1])
     assert buffer.state()["outcomes"][0][:2] == pytest.approx([1.4, 1])
     lost, easy, mixed = Outcome(0, 1, 0, 0), Outcome(9, 0, 1, 1), Outcome(0, 1, 0, 0).after(Outcome(1, 0, 1, 1))
-    assert SCORES["learnability"](lost) > SCORES["learnability"](easy)
+    assert SCORES["learnability"](lost) == SCORES["learnability"](easy) == 0
+    assert SCORES["expected-learnability"](lost) > SCORES["expected-learnability"](easy)
     assert 0 == SCORES["proven-learnability"](lost) < SCORES["proven-learnability"](easy)
-    assert SCORES["proven-learnability"](mixed) == SCORES["learnability"](mixed)
+    assert SCORES["proven-learnability"](mixed) == SCORES["expected-learnability"](mixed)
     rates = [SCORES["learnability"](Outcome(wins, 1000 - wins, 0, 0)) for wins in (0, 100, 500, 1000)]
-    assert rates == pytest.approx([0, 0.09, 0.25, 0], abs=1e-3)
+    assert rates == pytest.approx([0, 0.09, 0.25, 0])
+
+
+def test_a_teams_level_gets_the_sum_of_its_agents_scores_each_with_its_own_history():
+    def visit(*wins):
+        outcome = Outcome(sum(wins), len(wins) - sum(wins), 0, 0)
+        outcome.agents = [Outcome(won, 1 - won, 0, 0) for won in wins]
+        return outcome
+
+    buffer = LevelBuffer()
+    buffer.offer([A], [visit(1, 0, 1)], SCORES["learnability"])
+    assert buffer.score_of(A) == 0
+    buffer = LevelBuffer.from_state(json.loads(json.dumps(buffer.state())))
+    buffer.offer([A], [visit(0, 1, 1)], SCORES["learnability"])
+    assert buffer.score_of(A) == pytest.approx(2 * 0.7 / 1.7**2)
+
+
+def test_draws_by_staleness_go_to_the_levels_that_waited():
+    draws = Counter(filled([3, 2, 1], staleness=1).sample(1, np.random.default_rng(seed))[0] for seed in range(600))
+    assert [draws[level] for level in (A, B, C)] == pytest.approx([400, 200, 0], abs=40)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +135,7 @@ def test_a_saved_buffer_reads_back_and_a_damaged_or_newer_one_is_refused(tmp_pat
     text = path.read_text()
     path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert LevelBuffer.load(path).state() == buffer.state()
-    for damaged, cause in ((text[:50], "cut off"), (text.replace("1", "2", 1), "version 2"), ("{}", "lacks")):
+    for damaged, cause in ((text[:50], "cut off"), (text.replace("2", "3", 1), "version 3"), ("{}", "lacks")):
         path.write_text(damaged)
         with pytest.raises(InputError, match=cause):
             LevelBuffer.load(path)
@@ -142,7 +162,6 @@ def test_subprocesses_share_one_curriculum_whose_log_matches_what_they_played(st
             played += [(info["level_id"][n], rewards[n], terminated[n]) for n in np.flatnonzero(terminated | truncated)]
         envs.close()
     assert Counter(played) == Counter(curriculum.log) and len(curriculum.buffer) < len(played)
-    assert all(level.solvable for level in curriculum.buffer.levels)
 
 
 def test_curricula_need_no_torch():
