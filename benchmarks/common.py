@@ -21,7 +21,8 @@ import gymnasium
 import numpy as np
 import psutil
 
-from oel_envs.runs.folder import read_config, read_log
+from oel_envs.runs.config import read_config
+from oel_envs.runs.logs import read_log
 
 RESULTS = Path(__file__).parent / "results"
 FIRST_SEED = 101  # No seed from there on was used in tuning ERL or level replay.

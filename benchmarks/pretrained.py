@@ -18,8 +18,8 @@ from oel_envs.agents.policy import POLICY_FILE, POLICY_VERSION
 from oel_envs.evaluation.task import NamedLevels
 from oel_envs.levels import inspect_env
 from oel_envs.reports.captions import logged_levels
+from oel_envs.reports.drawing.films import spread
 from oel_envs.reports.family import read_family
-from oel_envs.reports.films import spread
 from oel_envs.reports.saved import OWN_AGENTS, SavedRun
 from oel_envs.runs.config import CONFIG_FILE
 from oel_envs.runs.logs import HISTORY_FILE, LEVEL_NOTE, LEVELS_FILE, METRICS_FILE, read_log

@@ -11,6 +11,7 @@ from oel_envs.evaluation import evaluate, worst_case
 from oel_envs.griddly import GriddlyLevel, GriddlySpace
 from oel_envs.grids import GridSpace, TileLevel
 from oel_envs.levels import (
+    BatchedLevelEnv,
     Builder,
     Level,
     LevelEnv,
@@ -18,20 +19,27 @@ from oel_envs.levels import (
     LevelVectorEnv,
     ParameterLevel,
     ParameterSpace,
+    TeamParallelEnv,
+    World,
     check_level_env,
     level_from_dict,
     make_vec,
+    register,
     save_levels,
+    team_aec_env,
 )
 from oel_envs.levels.trails import register_trail
 from oel_envs.maze import MazeLevel, MazeSpace
 from oel_envs.minigrid import MinigridLevel, MinigridSpace
+from oel_envs.navigation import NavigationLevel, NavigationSpace
 from oel_envs.pretrained import load_levels, load_metrics, load_policy
+from oel_envs.sokoban import SokobanLevel, SokobanSpace
 from oel_envs.sparse import DelayedReward, DistanceReward, register_hard_tasks
 from oel_envs.walker import CppnLevel, CppnSpace, WalkerLevel, WalkerSpace
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchedLevelEnv",
     "Builder",
     "CppnLevel",
     "CppnSpace",
@@ -50,11 +58,17 @@ __all__ = [
     "MazeSpace",
     "MinigridLevel",
     "MinigridSpace",
+    "NavigationLevel",
+    "NavigationSpace",
     "ParameterLevel",
     "ParameterSpace",
+    "SokobanLevel",
+    "SokobanSpace",
+    "TeamParallelEnv",
     "TileLevel",
     "WalkerLevel",
     "WalkerSpace",
+    "World",
     "check_level_env",
     "evaluate",
     "level_from_dict",
@@ -62,8 +76,11 @@ __all__ = [
     "load_metrics",
     "load_policy",
     "make_vec",
+    "navigation_v0",
     "paired_v0",
+    "register",
     "save_levels",
+    "team_aec_env",
     "worst_case",
 ]
 
@@ -115,13 +132,17 @@ gymnasium.register(
     entry_point="oel_envs.levels.builder_env:BuilderEnv",
     kwargs={"env_id": "oel/Griddly-v0"},
 )
+register("oel/Sokoban-v0", "oel_envs.sokoban.env:SokobanEnv")
+register("oel/Navigation-v0", "oel_envs.navigation.env:NavigationEnv")
+register("oel/NavigationTeam-v0", "oel_envs.navigation.env:NavigationTeamEnv")
 gymnasium.register("oel/Wrapped-v0", entry_point="oel_envs.wrapped.env:WrappedEnv")
 register_hard_tasks()
-pettingzoo.register("aec", "oel/Paired-v0", entry_point="oel_envs.paired_v0:env")
-pettingzoo.register("parallel", "oel/Paired-v0", entry_point="oel_envs.paired_v0:parallel_env")
+for _name in ("Paired", "Navigation"):
+    pettingzoo.register("aec", f"oel/{_name}-v0", entry_point=f"oel_envs.{_name.lower()}_v0:env")
+    pettingzoo.register("parallel", f"oel/{_name}-v0", entry_point=f"oel_envs.{_name.lower()}_v0:parallel_env")
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("curricula", "paired_v0"):
+    if name in ("curricula", "navigation_v0", "paired_v0"):
         return importlib.import_module(f"oel_envs.{name}")
     raise AttributeError(f"module 'oel_envs' has no attribute {name!r}")

@@ -14,7 +14,8 @@ def write_atomically(path: Path, content: bytes, keep_old_as: Path | None = None
     """With `keep_old_as`, the old content moves there once the new is safely on the disk."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # In a folder from elsewhere, it may be a link to any file.
+        with partial.open("xb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

@@ -42,7 +42,20 @@ TRAINERS = {
     ],
     "plr": [*TINY_PLR, "--steps-per-level", "8", "--total-steps", "100"],
     "poet": [*TINY_POET, "--total-steps", "900"],
-    "poet --solver es": ["--population", "4", "--score-episodes", "2", "--children", "3", "--iterations", "2", "--validate-every", "0", "--workers", "1"],
+    "poet --solver es": [
+        "--population",
+        "4",
+        "--score-episodes",
+        "2",
+        "--children",
+        "3",
+        "--iterations",
+        "2",
+        "--validate-every",
+        "0",
+        "--workers",
+        "1",
+    ],
 }
 
 

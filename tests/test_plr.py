@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 from helpers import BLOCKED, CORRIDOR, TINY_PLR, assert_same, metrics_of, refusal

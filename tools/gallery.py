@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oel_envs import pretrained
 from oel_envs.evaluation.task import NamedLevels, Task
-from oel_envs.reports.films import spread, write_film
+from oel_envs.reports.drawing.films import spread, write_film
 from oel_envs.reports.saved import SavedRun
 
 DOCS = Path(__file__).parents[1] / "docs"

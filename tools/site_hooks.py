@@ -1,23 +1,19 @@
 """MkDocs hooks: what the site has beyond the pages in docs/, which also read well without it."""
 
-import ast
-import dataclasses
 import importlib
-import inspect
 import json
 import posixpath
 import re
-import textwrap
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 from mkdocs.structure.files import File, Files
 
 from oel_envs import pretrained
-from oel_envs.reports.curves import curves_figure
+from oel_envs.reports.drawing.curves import curves_figure
+from oel_envs.reports.drawing.style import figure_bytes
 from oel_envs.reports.records import RunRecord, group_runs
-from oel_envs.reports.style import figure_bytes
+from oel_envs.runs.command_line import flag_groups
 
 ROOT = Path(__file__).parents[1]
 TRAINERS = ("plr", "paired", "poet", "erl")
@@ -31,7 +27,9 @@ def on_files(files: Files, config: Any) -> Files:
     """Add the README as the first page, a page for each file outside docs/ that is linked to, and the curves."""
     for trainer in TRAINERS:
         if runs := _pretrained_runs(trainer):
-            drawing = figure_bytes(curves_figure(group_runs(runs)[0]), "svg")
+            drawing = figure_bytes(
+                curves_figure(group_runs(runs), metrics=["pairs/solved"] if trainer == "poet" else ()), "svg"
+            )
             files.append(File.generated(config, f"curves/{trainer}.svg", content=drawing))
     waiting = [*(f"docs/{file.src_uri}" for file in files.documentation_pages()), *TOP_PAGES, NOTEBOOK]
     seen = set(waiting)
@@ -72,56 +70,21 @@ def curves_section(trainer: str) -> str:
 
 
 def flags_section(trainer: str) -> str:
-    """A table of a trainer's `Args`, its own flags first."""
-    args_type = importlib.import_module(f"oel_trainers.{trainer}").Args
-    hints, defaults = (
-        get_type_hints(args_type, include_extras=True),
-        {f.name: f.default for f in dataclasses.fields(args_type)},
-    )
-    meanings: dict[str, str] = {}
-    for owner in filter(dataclasses.is_dataclass, args_type.__mro__):
-        for name, meaning in _attribute_docstrings(owner).items():
-            meanings[name] = meanings.get(name) or meaning
-    rows = []
-    for name, meaning in meanings.items():
-        if name in defaults and name != "given":
-            flags = "<br>".join(f"`{flag}`" for flag in _spellings(name, hints[name], defaults[name]))
-            choices = ", ".join(f"`{choice}`" for choice in _choices(hints[name]))
-            default = "" if defaults[name] is None else f"`{defaults[name]}`"
-            text = " ".join([*meaning.split(), f"One of {choices}." * bool(choices)])
-            rows.append(f"| {flags} | {default} | {text.replace('|', '&#124;')} |")
-    heading = f"\n\n## All flags\n\n`oel train {trainer} --help` prints the same.\n\n"
-    return heading + "\n".join(["| Flag | Default | Meaning |", "|---|---|---|", *rows]) + "\n"
+    """A table for each group of a trainer's flags, its own first."""
+    lines = ["", "", "## All flags", "", f"`oel train {trainer} --help` prints the same."]
+    for title, rows in flag_groups(importlib.import_module(f"oel_trainers.{trainer}").Args).items():
+        lines += ["", f"**{title}**", "", "| Flag | Default | Meaning |", "|---|---|---|"]
+        for setting, meaning in rows:
+            flags, choices = ([f"`{word}`" for word in words] for words in (setting.flags, setting.choices))
+            default = "" if setting.default in (None, ()) else f"`{setting.default}`"
+            text = f"{meaning} One of {', '.join(choices)}." if choices else meaning
+            lines.append(f"| {'<br>'.join(flags)} | {default} | {text.replace('|', '&#124;')} |")
+    return "\n".join(lines) + "\n"
 
 
 def _pretrained_runs(trainer: str) -> list[RunRecord]:
     runs = (RunRecord(pretrained.FOLDER / name) for name in pretrained.names())
-    return [run for run in runs if run.method.trainer == trainer]
-
-
-def _attribute_docstrings(owner: Any) -> dict[str, str]:
-    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(owner))).body
-    assert isinstance(definition, ast.ClassDef)
-    docstrings = {}
-    for statement, following in pairwise([*definition.body, None]):
-        match statement, following:
-            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                docstrings[name] = text
-            case ast.AnnAssign(target=ast.Name(id=name)), _:
-                docstrings[name] = ""
-    return docstrings
-
-
-def _spellings(name: str, hint: Any, default: Any) -> list[str]:
-    flag = name.replace("_", "-")
-    aliases = [alias for note in getattr(hint, "__metadata__", ()) for alias in getattr(note, "aliases", None) or ()]
-    return [f"--{flag}", *[f"--no-{flag}"] * (default is True), *aliases]
-
-
-def _choices(hint: Any) -> list[Any]:
-    return (
-        list(get_args(hint)) if get_origin(hint) is Literal else [c for part in get_args(hint) for c in _choices(part)]
-    )
+    return [run for run in runs if run.config["trainer"] == trainer]
 
 
 def _resolved(source: str, link: str) -> str:

@@ -5,8 +5,7 @@ import numpy as np
 from oel_envs.curricula.curriculum import Teacher
 from oel_envs.curricula.mixture import Mixture, fit_mixture
 from oel_envs.errors import InputError, check_float, check_int
-from oel_envs.levels import Level, LevelSpace
-from oel_envs.levels.builder import NumberBuilder
+from oel_envs.levels import Level, LevelSpace, NumberBuilder
 
 GAUSSIANS = range(2, 11)
 MEMORY = 20_000  # Episodes among which a level's nearest earlier one is sought.

@@ -13,7 +13,7 @@ import torch
 import tyro
 
 from oel_envs.agents.policy import Policy, load_policy
-from oel_envs.errors import InputError, require_extra, warn
+from oel_envs.errors import InputError, require_extra
 from oel_envs.levels.making import parse_env_kwargs
 from oel_envs.runs.config import resolve_run
 from oel_envs.runs.fields import Range, When, also, flag_of
@@ -46,7 +46,6 @@ class RunArgs(metaclass=_HoldsOnlyWhatIsGiven):
     """A run needs one of these. Any that the user gives take the place of all those of a preset or a resumed run."""
     limits: ClassVar[tuple[str, ...]] = ()
     """A trainer's own reasons to stop, which a resumed run may change."""
-    when_not_stored: ClassVar[Mapping[str, Any]] = {}  # SHIM
 
     env_id: str = "oel/Maze-v0"
     """The environment. `my_module:MyEnv-v0` imports the module first."""
@@ -162,20 +161,6 @@ class RunArgs(metaclass=_HoldsOnlyWhatIsGiven):
         names = [item.name for item in dataclasses.fields(self) if item.name not in left_out]
         return {name: getattr(self, name) for name in names} | {"env_kwargs": self.env_arguments()}
 
-    # SHIM>
-    def suggest(self, **values: Any) -> None:
-        for name in values.keys() - self.chosen():
-            setattr(self, name, values[name])
-
-    def chosen(self) -> frozenset[str]:
-        return frozenset(name for name, layer in self.layers.items() if layer != "default")
-
-    def warn_unused(self, when: str, *names: str) -> None:
-        if flags := [self.flag(name)[0] for name in names if name in (self.given or ())]:
-            warn(f"{', '.join(flags)} {'have' if flags[1:] else 'has'} no effect {when}")
-
-    # <SHIM
-
 
 def _given(args: RunArgs) -> frozenset[str]:
     """A field with a `default_factory` is always held, and so counts only if it differs."""
@@ -188,11 +173,3 @@ def _given(args: RunArgs) -> frozenset[str]:
 
 
 RunArgs.given = property(_given, lambda args, names: None)
-
-
-def __getattr__(name: str) -> Any:  # SHIM
-    import oel_envs.runs
-
-    if name not in ("resolve_args", "parse_args", "spellings"):
-        raise AttributeError(name)
-    return getattr(oel_envs.runs, name)

@@ -13,7 +13,7 @@ import oel_envs
 from oel_envs.atomic import move, write_atomically
 from oel_envs.errors import DamagedFileError, InputError, warn
 from oel_envs.runs.config import CONFIG_FILE, read_config, write_config
-from oel_envs.runs.logs import LOG_FILES, read_log, rewind  # noqa: F401 SHIM
+from oel_envs.runs.logs import LOG_FILES, rewind
 from oel_envs.tensor_file import non_finite_arrays, read_tensor_file, write_tensor_file
 
 CHECKPOINT_FILE, PREVIOUS_FILE = "checkpoint.safetensors", "checkpoint-previous.safetensors"
@@ -33,6 +33,8 @@ class RunFolder:
         """
         self.path, self._owner = path, owner
         self._refuse_to_overwrite(resume)
+        if links := [name for name in (*LOG_FILES, _LOCK_FILE) if (path / name).is_symlink()]:
+            raise InputError(f"{path / links[0]} is a link, and writing to it would change a file elsewhere")
         path.mkdir(parents=True, exist_ok=True)
         self._lock = filelock.FileLock(path / _LOCK_FILE)
         try:

@@ -59,8 +59,8 @@ def resolve(args_type: type[ArgsT], env: Any, preset: Values, stored: Values, gi
 
     args = laid({}, {}, _selected(preset, laid({}, {}, {})))
     for _ in range(_MOST_ROUNDS):
-        from_env = ({}, {}) if env is None else (args.defaults(env), args.recommended(env))
-        before, args = args, laid(*from_env, _selected(preset, args))
+        recommended, derived = ({}, {}) if env is None else (args.recommended(env), args.defaults(env))
+        before, args = args, laid(derived, recommended, _selected(preset, args))
         if args == before:
             return args
     raise InputError(f"the defaults of {args_type.__name__} depend on each other in a circle")
@@ -153,8 +153,7 @@ def _stored_values(trainer: str, run_dir: Path, args: RunArgs, given: Values, pr
     config, settings = read_config(run_dir), settings_of(type(args))
     if config["trainer"] != trainer:
         raise InputError(f"{run_dir} holds a run of {config['trainer']}, not of {trainer}")
-    stored = {**args.when_not_stored, **config["args"]}  # SHIM
-    stored = {name: value for name, value in stored.items() if name not in OF_THIS_START}
+    stored = {name: value for name, value in config["args"].items() if name not in OF_THIS_START}
     if unknown := stored.keys() - settings.keys():
         raise InputError(f"{run_dir / CONFIG_FILE}: this trainer has no argument {min(unknown)!r}")
     asked = dict(given)

@@ -21,7 +21,7 @@ from oel_envs.runs.speed import has_native_batch, steps_per_second
 
 Memory = Literal["gru", "lstm", "none"]
 MAX_LEVELS, MAX_STEPS_PER_ITERATION, MAX_COUNT = 2**16, 2**28, 2**20
-FEWEST_ITERATIONS, SHORTEST_VISIT = 20, 128
+FEWEST_ITERATIONS = 20
 _MOST_INPUTS = 2**25  # Numbers in a rollout of the default size.
 _OWN_ENCODER = When(lambda args: not args.encoder, "without --encoder")
 _PLANNER = When(planner=True)
@@ -137,14 +137,16 @@ class StudentArgs(RunArgs):
         names = [field.name for field in dataclasses.fields(PPOConfig)]
         return PPOConfig(**{name: getattr(self, renamed.get(name, name)) for name in names})
 
-    def network_config(self) -> NetworkConfig:
+    def network_config(self, env: LevelEnv) -> NetworkConfig:
         names = [field.name for field in dataclasses.fields(NetworkConfig) if hasattr(self, field.name)]
-        return NetworkConfig(**{name: getattr(self, name) for name in names}, least_variance=0.01)
+        return NetworkConfig(
+            **{name: getattr(self, name) for name in names}, least_variance=0.01, team=env.team_size is not None
+        )
 
     def make_student(self, env: LevelEnv, seed: int) -> PPO:
         """A new student, or the agent of --init-from."""
         spaces = env.agent_observation_space, env.agent_action_space
-        network = make_network(*spaces, self.network_config(), seed, self.network)
+        network = make_network(*spaces, self.network_config(env), seed, self.network)
         if (policy := self.initial_policy()) is not None:
             network.load_arrays(policy.network.arrays())
         return PPO(network.to(self.device), self.ppo_config())
@@ -178,14 +180,14 @@ class PPOArgs(StudentArgs):
         levels = min(levels, max(_MOST_INPUTS // max(inputs, 1), 4))
         steps = env.recommended.get("steps_per_level", env.max_steps)
         if self.total_steps is not None:
-            room, fewest = self.total_steps // (FEWEST_ITERATIONS * self.students_playing), 16
+            room, fewest, shortest = self.total_steps // (FEWEST_ITERATIONS * self.students_playing), 16, 128
         else:
             room = 2 ** int(math.log2(1 + 60 * (self.minutes or 1e9) * steps_per_second(self) / FEWEST_ITERATIONS))
-            room, fewest = room // self.students_playing, 2
+            room, fewest, shortest = room // self.students_playing, 2, 1
         if self.layers["levels"] == "default":
             levels = min(levels, max(room // (self.steps_per_level or steps), fewest))
         if self.layers["levels"] == "default" or self.total_steps is None:
-            steps = min(steps, max(room // (fewest if self.total_steps else min(fewest, self.levels)), SHORTEST_VISIT))
+            steps = min(steps, max(room // (fewest if self.total_steps else min(fewest, self.levels)), shortest))
         return super().defaults(env) | {"levels": levels, "steps_per_level": steps}
 
     def recommended(self, env: Any) -> dict[str, Any]:

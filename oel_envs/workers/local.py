@@ -12,6 +12,7 @@ from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecu
 from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import Any
+from unittest.mock import patch
 
 from oel_envs.workers.arithmetic import training_arithmetic
 from oel_envs.workers.borrowing import lending
@@ -107,7 +108,8 @@ class LocalWorkers(Executor):
 
 def _start_process(function: Callable[..., None], *args: Any) -> BaseProcess:
     process = SPAWN.Process(target=function, args=args)
-    with _starting, _without_missing_script():
+    # A new process begins as `python -c`, which would let a file in the current folder stand in for a library.
+    with _starting, _without_missing_script(), patch.dict(os.environ, PYTHONSAFEPATH="1"):
         process.start()
     return process
 

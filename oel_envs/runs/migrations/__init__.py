@@ -21,5 +21,7 @@ def upgraded(config: dict[str, Any]) -> dict[str, Any]:
         return config
     arguments, method = MIGRATIONS.get(config["trainer"], (dict, lambda _: config["trainer"]))
     args, given = arguments(dict(config["args"])), config.get("given", [])
+    if args["env_id"].endswith("oel/Wrapped-v0"):  # It neither tried out its levels nor gave a mission.
+        args["env_kwargs"] = {"trials": False} | args["env_kwargs"]
     layers = {name: "given" if name in given else "stored" for name in args}
     return config | {"args": args, "method": method(args), "layers": layers, "budgets": []}
