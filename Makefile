@@ -8,7 +8,7 @@ endif
 # Most installed modules are never imported. Python compiles those that are, unless it is told not to keep the result.
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt $(if $(PYTHONDONTWRITEBYTECODE),,--no-compile)
 
-QUICK_TESTS := tests/maze tests/griddly tests/test_level_envs.py tests/test_level_files.py tests/test_curricula.py
+QUICK_TESTS := tests/maze tests/sokoban tests/curricula tests/test_level_files.py
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 RESOLVE := uv pip compile pyproject.toml --extra dev --quiet --no-annotate
 

@@ -21,6 +21,7 @@ _EXTRA_MODULES = {
     "cluster": ("distributed",),
     "window": ("pygame",),
     "track": ("wandb",),
+    "onnx": ("onnx", "onnxscript"),
 }
 # They open files and sockets on our behalf, so what the system refuses them, it has refused us.
 _PLUMBING = {*sys.stdlib_module_names, "PIL", "filelock", "matplotlib", "safetensors", "tensorboardX"}

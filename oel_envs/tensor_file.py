@@ -61,6 +61,8 @@ def _take_arrays(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, dict):
         return {str(key): _take_arrays(item, f"{prefix}{key}", arrays) for key, item in value.items()}
     if isinstance(value, list | tuple):
+        if set(map(type, value)) <= {str, int, float}:  # Most of a level buffer.
+            return list(value)
         return [_take_arrays(item, f"{prefix}{index}", arrays) for index, item in enumerate(value)]
     return value.item() if isinstance(value, np.generic) else value
 

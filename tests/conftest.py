@@ -10,7 +10,7 @@ OPTIONAL_MODULES = [
     *("Box2D", "distributed", "filelock", "griddly", "matplotlib", "mujoco", "pygame", "safetensors", "tensorboardX"),
     *("torch", "tqdm", "tyro", "wandb", "yaml"),
     *("minigrid", "mkdocs", "nbclient", "nbformat", "psutil", "sb3_contrib", "stable_baselines3", "supersuit"),
-    *("tensordict", "torchrl"),
+    *("cv2", "onnx", "onnxruntime", "onnxscript", "tensordict", "torchrl"),
 ]
 MISSING_MODULES = [name for name in OPTIONAL_MODULES if not importlib.util.find_spec(name)]
 

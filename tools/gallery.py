@@ -34,6 +34,9 @@ FILMS = {
     "maze": Film("oel/Maze-v0", "maze.md"),
     "minigrid": Film("oel/Minigrid-v0", "minigrid.md"),
     "maze-builder": Film("oel/MazeBuilder-v0", "builder_game.md"),
+    "sokoban": Film("oel/Sokoban-v0", "sokoban.md"),
+    "navigation": Film("oel/Navigation-v0", "navigation.md"),
+    "navigation-team": Film("oel/NavigationTeam-v0", "navigation.md"),
     "poet": Film("oel/Walker-v0", "poet.md"),
     "walker": Film("oel/Walker-v0", "walker.md"),
     "walker-cppn": Film("oel/WalkerCppn-v0", "walker.md"),
@@ -43,7 +46,7 @@ FILMS = {
         for name in ("Hopper", "HalfCheetah", "Walker2d", "Swimmer", "Ant", "Reacher")
     },
     "griddly": Film("oel/Griddly-v0", "griddly.md", '{"game": "oel-dungeon"}'),
-    "wrapped": Film("oel/Wrapped-v0", "own_env.md", LANDER),
+    "wrapped": Film("oel/Wrapped-v0", "wrapped.md", LANDER),
 }
 
 

@@ -1,0 +1,172 @@
+"""Every teacher on every domain at equal steps, with the student that the environment recommends.
+
+Each row is stored when its run ends, and a run that was cut off goes on, so the same command finishes the table.
+"""
+
+import argparse
+import itertools
+from collections.abc import Callable
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+import torch
+from common import FIRST_SEED, add_rows, grouped, read_rows, record, spread, table, train
+
+import oel_envs
+from oel_envs.agents import Policy
+from oel_envs.evaluation.statistics import pooled
+from oel_envs.levels import inspect_env
+from oel_envs.runs import PPOArgs, resolve_args
+
+HARDER_TASKS = ("LockedRoom", "UnlockPickup", "BlockedUnlockPickup", "KeyCorridorS4R3", "ObstructedMaze-1Dlh")
+METHODS = {
+    "untrained": "",
+    "dr": "plr --algo dr",
+    "dr, filtered": "plr --algo dr",
+    "robust-plr": "plr --algo robust-plr",
+    "accel": "plr --algo accel",
+    "sfl": "plr --algo sfl",
+    "paired": "paired",
+    "blend": "plr",
+}
+Scorer = Callable[[Policy, str, Path | None], float]
+
+
+def solve_rate(levels: Any, episodes: int) -> Scorer:
+    """`levels` of `None` are the published ones, in the file or folder that the command line names."""
+    return lambda policy, env_id, held_out: oel_envs.evaluate(
+        policy, env_id, levels or held_out, episodes=episodes
+    ).successes.mean()
+
+
+def worst(share: float) -> Scorer:
+    return lambda policy, env_id, _: oel_envs.worst_case(policy, env_id, share).successes.mean()
+
+
+def harder_minigrid(policy: Policy, env_id: str, _: Path | None) -> float:
+    """They are converted and played in our batch, since a failed episode is slow in Minigrid."""
+    levels = []
+    for task in HARDER_TASKS:
+        env = gymnasium.make(f"minigrid:MiniGrid-{task}-v0")
+        for seed in range(50):
+            env.reset(seed=seed)
+            levels.append(oel_envs.MinigridLevel.from_env(env))
+    return solve_rate(levels, 2)(policy, env_id, None)
+
+
+def walker_return(policy: Policy, env_id: str, _: Path | None) -> float:
+    return oel_envs.evaluate(policy, env_id, "dcd").returns.mean()
+
+
+class Domain(NamedTuple):
+    env_id: str
+    steps: int
+    filtered: str | None
+    """The flags under which random levels are solvable."""
+    scores: dict[str, Scorer]
+
+
+DOMAINS = {
+    "maze": Domain(
+        "oel/Maze-v0",
+        30_000_000,
+        "--planner --candidates 1",
+        {"Eight mazes": solve_rate(None, 20), "Test suite": solve_rate("test", 10), "Worst 1%": worst(0.01)},
+    ),
+    "minigrid": Domain(
+        "oel/Minigrid-v0",
+        30_000_000,
+        "--planner --candidates 1",
+        {"Five harder tasks": harder_minigrid, "Test suite": solve_rate("test", 10)},
+    ),
+    "sokoban": Domain(
+        "oel/Sokoban-v0",
+        30_000_000,
+        """--env-kwargs '{"generator": "backward"}'""",
+        {"Boxoban's test set": solve_rate(None, 1), "Test suite": solve_rate("test", 10)},
+    ),
+    "one robot": Domain("oel/Navigation-v0", 60_000_000, "--planner --candidates 1", {"Worst 5%": worst(0.05)}),
+    "four robots": Domain("oel/NavigationTeam-v0", 60_000_000, "--planner --candidates 1", {"Worst 10%": worst(0.1)}),
+    "walker": Domain("oel/Walker-v0", 60_000_000, None, {"Six tests, return": walker_return}),
+}
+PUBLISHED = {"maze": "mazes", "sokoban": "boxoban"}  # The flags that name levels which are not ours to ship.
+
+
+def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict[str, Any]:
+    domain, row = DOMAINS[name], {"domain": name, "method": method, "seed": seed}
+    if method == "untrained":
+        settings = resolve_args("league", PPOArgs(env_id=domain.env_id, total_steps=domain.steps))
+        policy = Policy(
+            settings.make_student(inspect_env(domain.env_id, **settings.training_arguments()), seed).network
+        )
+    else:
+        trainer, *own = METHODS[method].split()
+        own += [domain.filtered or ""] * ("filtered" in method)
+        flags = " ".join([f"--env-id {domain.env_id}", *own, f"--total-steps {domain.steps} --seed {seed}"])
+        run_dir = args.runs / f"{name}-{method}-{seed}".replace(",", "").replace(" ", "-")
+        train(trainer, run_dir, f"{flags} --workers 1")
+        policy, row = oel_envs.load_policy(run_dir), row | record(run_dir, flags)
+    held_out = getattr(args, PUBLISHED.get(name, ""), None)
+    return row | {
+        "scores": {title: float(score(policy, domain.env_id, held_out)) for title, score in domain.scores.items()}
+    }
+
+
+def scores_of(domain: str, method: str, title: str) -> list[float]:
+    return [row["scores"][title] for row in grouped(read_rows("league"), "domain", "method")[domain, method]]
+
+
+def tables() -> list[str]:
+    """One for each domain that has been run."""
+
+    def cell(name: str, method: str, title: str) -> str:
+        scores, is_rate = scores_of(name, method, title), "return" not in title
+        style = ".2f" if is_rate else ".0f"
+        if len(scores) < 2:
+            return spread(scores, style)
+        low, high = pooled(np.array(scores)[:, None], is_rate=is_rate)["mean_interval"]
+        return f"{spread(scores, style)} [{low:{style}}, {high:{style}}]"
+
+    found = []
+    for (name,), rows in grouped(read_rows("league"), "domain").items():
+        titles = list(DOMAINS[name].scores)
+        lines = [
+            [
+                f"`{method}`".replace(", filtered`", "`, filtered"),
+                len(own),
+                *(cell(name, method, title) for title in titles),
+            ]
+            for (method,), own in grouped(rows, "method").items()
+        ]
+        found.append(table([f"{name.capitalize()}, {DOMAINS[name].steps / 1e6:.0f}M steps", "Seeds", *titles], lines))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(FIRST_SEED, FIRST_SEED + 3))
+    parser.add_argument("--mazes", default="standard", help="a folder with the eight published mazes (from JaxUED)")
+    parser.add_argument("--boxoban", type=Path, help="a file of Boxoban's unfiltered test set")
+    parser.add_argument("--runs", type=Path, default=Path("runs/league"), help="finished runs here are reused")
+    args = parser.parse_args()
+    if "sokoban" in args.domains and args.boxoban is None:
+        parser.error("Sokoban needs --boxoban")
+    torch.set_num_threads(1)
+    for seed, name, method in itertools.product(args.seeds, args.domains, args.methods):
+        is_stored = (name, method, seed) in map(itemgetter("domain", "method", "seed"), read_rows("league"))
+        if not is_stored and (DOMAINS[name].filtered or "filtered" not in method):
+            add_rows("league", [measure(name, method, seed, args)], order)
+    print(*tables(), sep="\n\n")
+
+
+def order(row: dict[str, Any]) -> tuple[int, int, int]:
+    return list(DOMAINS).index(row["domain"]), list(METHODS).index(row["method"]), row["seed"]
+
+
+if __name__ == "__main__":
+    main()
