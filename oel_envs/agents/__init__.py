@@ -13,11 +13,13 @@ from oel_envs.agents.ppo import PPO, PPOConfig, annealed, plain_path_reason  # n
 from oel_envs.agents.rollouts import Collector, Episodes  # noqa: E402
 from oel_envs.agents.shards import merge_shards  # noqa: E402
 from oel_envs.agents.suited import suited_settings  # noqa: E402
+from oel_envs.agents.training_on import TRAINING_ON_RATE, student_from  # noqa: E402
 from oel_envs.agents.visit import Visit  # noqa: E402
 
 __all__ = [
     "MLP",
     "PPO",
+    "TRAINING_ON_RATE",
     "Actor",
     "ActorCritic",
     "Collector",
@@ -34,6 +36,7 @@ __all__ = [
     "make_network",
     "merge_shards",
     "plain_path_reason",
+    "student_from",
     "suited_settings",
     "torch_seeded",
 ]
