@@ -45,7 +45,7 @@ def recurrent_ppo() -> float:
 
 
 def measure(number: int) -> dict[str, Any]:
-    (one_core, _), (two_cores, memory) = (time_training("paired", n, n * STEPS, "--algo paired") for n in (1, 2))
+    (one_core, _), (two_cores, memory) = (time_training("paired", n, n * STEPS, "--validate-every 0") for n in (1, 2))
     speeds = {"peer": recurrent_ppo(), "one_core": one_core, "two_cores": two_cores}
     peaks = {"first_half_mb": max(memory[: len(memory) // 2]), "second_half_mb": max(memory[len(memory) // 2 :])}
     figures = {name: round(value) for name, value in (speeds | peaks).items()}

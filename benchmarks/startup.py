@@ -14,7 +14,7 @@ ROUNDS = 3
 IMPORT = "import time, gymnasium; start = time.perf_counter(); import oel_envs; print(time.perf_counter() - start)"
 TINY = {
     "paired": "--levels 8 --steps-per-level 1 --validate-every 0",
-    "poet": "--ppo-rollouts 1",
+    "poet": "--ppo-rollouts 1 --validate-every 0",
     "erl": "",
     "plr": "--levels 8 --steps-per-level 1 --validate-every 0",
 }
