@@ -71,7 +71,7 @@ def score(run_dir: Path) -> dict[str, Any]:
 
 
 def learning(args: argparse.Namespace) -> None:
-    flags = f"{PRESETS[args.study]}--total-steps {args.steps} --validate-every 0"
+    flags = f"{PRESETS[args.study]}--iterations {args.iterations} --validate-every 0"
     runs = {args.runs / f"poet-{args.study}-{seed}": f"{flags} --seed {seed}" for seed in args.seeds}
     train_all("poet", runs, args.jobs)
     rows = [{"study": args.study} | score(run_dir) | record(run_dir, flags) for run_dir, flags in runs.items()]
@@ -131,7 +131,7 @@ def tables() -> list[str]:
 
 def main() -> None:
     parser = study_parser(__doc__, [*PRESETS, "fidelity"])
-    parser.add_argument("--steps", type=int, default=30_000_000, help="for each run (30M)")
+    parser.add_argument("--iterations", type=int, default=15, help="for each run (15)")
     parser.add_argument("--seeds", type=int, nargs="+", default=[FIRST_SEED, FIRST_SEED + 1])
     args = parser.parse_args()
     torch.set_num_threads(1)

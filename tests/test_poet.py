@@ -146,18 +146,18 @@ class Counting(Aim):
         return super().evaluate(jobs, seeds)
 
 
-@pytest.mark.parametrize(("trial_episodes", "calls"), [(3, [(3, 3), (1, 7)]), (0, [(3, 10)])])
+@pytest.mark.parametrize(("trial_episodes", "calls"), [(3, [(4, 3), (1, 7)]), (0, [(4, 10)])])
 def test_a_trial_stops_once_its_answer_is_clear(trial_episodes, calls):
     world = world_of([0], min_score=-5, max_score=-1, trial_episodes=trial_episodes)
     world.solver = Counting()
-    verdicts = poet.score_range(world, [(0, SliderLevel(target=target)) for target in (0, 3, 9)])
-    assert verdicts == ["too easy", None, "too hard"] and world.solver.calls == calls
+    verdicts = poet.score_range(world, [(0, SliderLevel(target=target)) for target in (0, 3, 9, 20)])
+    assert verdicts == ["too easy", None, "too hard", "too hard"] and world.solver.calls == calls
 
 
 def test_a_trial_with_one_promising_episode_plays_them_all():
-    world, returns = world_of([0]), iter([[[-9, 0, -9]], [[4] * 7]])
+    world, returns = world_of([0]), iter([[[-9, 0, -9]] * 4, [[4] * 7] * 4])
     world.solver.evaluate = lambda jobs, seeds: Scores(found := np.array(next(returns)), found > 0, 0 * found)
-    assert world.score([(0, SliderLevel())], low=-1).tolist() == [1]
+    assert world.score([(0, SliderLevel())] * 4, low=-1).tolist() == [1] * 4
 
 
 def test_all_transfer_trials_of_a_round_share_their_batches():

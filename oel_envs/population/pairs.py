@@ -16,6 +16,7 @@ from oel_envs.population.solver import Agent, Job, Solver
 from oel_envs.runs import Run
 
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # As POET's 20, 200 and 300 from -100 to 230.
+_FEWEST_TRIALS = 4  # For fewer, a second batch takes longer than the steps that it saves.
 _ADVICE = {
     "too hard": "lower --min-score ({min_score:.4g}) or --mutations",
     "too easy": "raise --mutations or, for a score range, --max-score ({max_score:.4g})",
@@ -82,7 +83,7 @@ class Population:
     def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf) -> np.ndarray:
         """Mean returns. A job plays no further if all its --trial-episodes fall below its `low`, or above `high`."""
         first, episodes = self.args.trial_episodes, self.args.score_episodes
-        if not (jobs and 0 < first < episodes and np.isfinite(low).any()):
+        if not (len(jobs) >= _FEWEST_TRIALS and 0 < first < episodes and np.isfinite(low).any()):
             return self.play(jobs).returns.mean(1) if jobs else np.zeros(0)
         returns = self.play(jobs, first).returns
         means, unclear = returns.mean(1), np.flatnonzero((returns.max(1) >= low) & (returns.min(1) <= high))
