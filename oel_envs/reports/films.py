@@ -1,3 +1,0 @@
-"""Moved."""
-
-from oel_envs.reports.drawing.films import *  # noqa: F403
