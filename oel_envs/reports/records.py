@@ -153,7 +153,9 @@ def group_runs(runs: Sequence[RunRecord], as_they_end: bool = False) -> list[Gro
         others = {run: settings[run] for run, *_ in members.values() if run.task_name == first.task_name}
         differing, telling = _telling_apart({run: its for run, its in others.items() if run.label == first.label})
         # What a reader takes to be equal, even between methods, is named unless it is.
-        assumed = [key for key in own if key in (*_BUDGETS, "preset") or key.startswith("env.")]
+        assumed = [
+            key for key in own | dict.fromkeys(differing) if key in (*_BUDGETS, "preset") or key.startswith("env.")
+        ]
         marks = [key for key in assumed if _kinds(others.values(), [key]) > 1] + [*first.replacements, *_MARKS]
         shown = [key for key in telling if key not in marks] + [key for key in marks if own.get(key) is not None]
         name = " ".join([first.label, *(f"{_as_typed(key)}={as_text(own.get(key))}" for key in shown)])
