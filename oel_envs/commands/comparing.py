@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from oel_envs import pretrained
 from oel_envs.commands.options import AddCommand, chosen_levels, declare_play, named_runs, names_a_suite
 from oel_envs.errors import InputError, check_int
@@ -94,6 +96,9 @@ def plot(args: Namespace) -> None:
     from oel_envs.reports.drawing import curves, score_figures, style
 
     if args.kind == "curves":
+        for run in runs:
+            if not args.metric and run.curves.keys().isdisjoint(curves.HELD_OUT):
+                _validate_now(run)
         figure = curves.curves_figure(group_runs(runs), args.metric, args.x)
     elif args.kind in _SCORED_KINDS:
         draw = score_figures.intervals_figure if args.kind == "iqm" else score_figures.by_level_figure
@@ -161,6 +166,16 @@ def _score(records: Sequence[RunRecord], args: Namespace) -> tuple[Comparison, b
         }
     comparison = Comparison(groups, results, by_return=task.is_judged_by_return)
     return comparison, args.worst is not None or names_a_suite(task, args)
+
+
+def _validate_now(run: RunRecord) -> None:
+    """Give a run that logged no held-out score a curve of one point: its last agent's."""
+    from oel_envs.reports.saved import SavedRun
+
+    saved, when = SavedRun(run.path, name=run.name), {key: np.array([run.spent[key]]) for key in ("step", "seconds")}
+    result = saved.score(saved.levels(suite="validation"), SWEEP_EPISODES, seed=0)
+    for name, measure in (("solve_rate", "solve_rate"), ("return", "mean_return")):
+        run.curves[f"validation/{name}"] = when | {"value": np.array([result[measure]])}
 
 
 def _figure_of_one_run(kind: str, runs: Sequence[RunRecord]) -> "Figure":

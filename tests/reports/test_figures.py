@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import CORRIDOR, ROOT, refusal
+from helpers import CORRIDOR, ROOT
 from PIL import Image
 from studies import copy_run, printed_by
 
@@ -49,10 +49,11 @@ def test_a_curve_ends_with_a_seed_that_has_logged_only_once():
     assert places.tolist() == [32] and values.tolist() == [[32], [32]]
 
 
-def test_training_return_is_drawn_only_when_asked_for(trained_run, tmp_path, capsys):
+def test_a_run_that_logged_only_training_return_is_drawn_by_its_validation_score(trained_run, tmp_path, capsys):
     run = copy_run(trained_run, tmp_path / "run")
     (run / "metrics.jsonl").write_text('{"step": 1, "seconds": 1, "student/return": 1}\n')
-    assert "no held-out score; --metric draws student/return" in refusal(capsys, "plot", run, "--out", run / "a.svg")
+    printed_by(capsys, "plot", run, "--out", run / "a.svg")
+    assert "(validation)" in texts_of(run / "a.svg") and "training" not in texts_of(run / "a.svg")
 
 
 @pytest.mark.parametrize(("change", "panels"), [({"n_walls": 9}, 1), ({"see_through_walls": False}, 2)])
