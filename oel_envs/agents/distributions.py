@@ -8,7 +8,6 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from oel_envs.agents.fast.sampling import draw_choices
 from oel_envs.agents.fast.stock import stock
 from oel_envs.errors import InputError
 
@@ -17,9 +16,9 @@ from oel_envs.errors import InputError
 class Categorical(nn.Module):
     """One independent choice for each part of an action that is made of whole numbers."""
 
-    def __init__(self, space: Any, compiled: bool = True) -> None:
+    def __init__(self, space: Any) -> None:
         super().__init__()
-        self._space, self._is_compiled = space, compiled
+        self._space = space
         if isinstance(space, spaces.MultiBinary):
             self.start, sizes = np.int8(0), np.full(space.shape, 2)
         else:
@@ -30,13 +29,15 @@ class Categorical(nn.Module):
 
     def sample(self, outputs: Tensor, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Return actions of shape (count, parts) and their log-probabilities."""
-        logits = outputs.cpu().numpy()
-        actions, log_probs = np.empty((len(self.sizes), len(logits)), np.int64), np.zeros(len(logits), np.float32)
-        for choices, first, size in zip(actions, self._first_columns.tolist(), self.sizes, strict=True):
-            part = np.ascontiguousarray(logits[:, first : first + size])
-            draw = draw_choices if self._is_compiled else _draw_choices
-            draw(part, rng.random(len(logits), np.float32), choices, log_probs)
-        return np.ascontiguousarray(actions.T), log_probs
+        logits, members = outputs.cpu().numpy().T.copy(), np.arange(len(outputs))  # NumPy is quick along the batch.
+        actions, log_probs = np.empty((len(members), self.parts), np.int64), np.zeros(len(members), np.float32)
+        for part, (first, size) in enumerate(zip(self._first_columns.tolist(), self.sizes, strict=True)):
+            own = logits[first : first + size]
+            own -= own.max(0)
+            sums = np.exp(own).cumsum(0)
+            choices = actions[:, part] = (sums[:-1] <= rng.random(len(members), np.float32) * sums[-1]).sum(0)
+            log_probs += own[choices, members] - np.log(sums[-1])
+        return actions, log_probs
 
     def assess(self, outputs: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
         """Return the actions' log-probabilities and the entropies."""
@@ -97,19 +98,12 @@ class Gaussian(nn.Module):
         return actions.clip(-1, 1)
 
 
-def distribution_for(space: spaces.Space, compiled: bool = True) -> Categorical | Gaussian:
+def distribution_for(space: spaces.Space) -> Categorical | Gaussian:
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-        return Categorical(space, compiled)
+        return Categorical(space)
     if isinstance(space, spaces.Box):
         return Gaussian(space)
     raise InputError(f"a policy's actions must be Discrete, MultiDiscrete, MultiBinary or Box, got {space}")
-
-
-def _draw_choices(logits: np.ndarray, draws: np.ndarray, choices: np.ndarray, log_probs: np.ndarray) -> None:
-    """Choose in each row by its uniform draw, and add the choice's log-probability."""
-    log_chances = torch.from_numpy(logits).log_softmax(1).numpy()
-    choices[:] = (np.exp(log_chances).cumsum(1)[:, :-1] <= draws[:, None]).sum(1)
-    log_probs += log_chances[np.arange(len(logits)), choices]
 
 
 def _along_fastest_axis(logits: Tensor) -> tuple[Tensor, int]:

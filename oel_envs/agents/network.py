@@ -88,7 +88,7 @@ class ActorCritic(nn.Module):
             if config.encoder
             else Features(observation_space, config.one_hot, config.any_grid)
         )
-        self.distribution = distribution_for(action_space, config.compiled)
+        self.distribution = distribution_for(action_space)
         self.trail_type = find_trail(observation_space, action_space) if config.trail else None
         if config.trail and self.trail_type is None:
             raise InputError("a trail needs an environment that lends one, as oel/Maze-v0 does")

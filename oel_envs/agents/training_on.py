@@ -13,6 +13,7 @@ from oel_envs.errors import InputError
 
 TRAINING_ON_RATE = 0.1
 """The factor on the usual learning rate. An agent owes much of its skill to the small steps at the end of its run."""
+_NO_NOISE, _SOME_NOISE = -10, -2  # Of `log_std`. POET saves its agents without noise, but PPO must explore.
 
 
 def student_from(policy: Policy, env: Any, config: PPOConfig, compiled: bool = True) -> PPO:
@@ -31,7 +32,10 @@ def student_from(policy: Policy, env: Any, config: PPOConfig, compiled: bool = T
             raise InputError(f"the agent's {name} is {_form(wanted)}, but here it is {_form(given.get(path))}")
     layers = replace(trained.config, compiled=compiled, team=env.team_size is not None)
     network = make_network(policy.observation_space, policy.action_space, layers, None, type(trained))
-    network.load_arrays(trained.arrays())
+    arrays = trained.arrays()
+    if (log_std := arrays.get("distribution.log_std")) is not None:
+        log_std[log_std < _NO_NOISE] = _SOME_NOISE
+    network.load_arrays(arrays)
     return PPO(network, config)
 
 

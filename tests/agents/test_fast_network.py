@@ -153,7 +153,6 @@ def test_the_forced_plain_path_runs_no_kernel_and_learns_alike(monkeypatch):
         "fast.passes.forward",
         "memory.gru_sequence",
         "optimiser.newton_schulz",
-        "distributions.draw_choices",
         "ppo.compiled_loss",
     ):
         monkeypatch.setattr(f"oel_envs.agents.{twin}", None)

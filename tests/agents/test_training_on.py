@@ -1,5 +1,6 @@
 import gymnasium as gym
 import pytest
+import torch
 from helpers import assert_same
 
 import oel_envs
@@ -13,6 +14,13 @@ def test_a_student_starts_as_a_copy_of_the_agent():
     assert_same(student.network.arrays(), policy.network.arrays())
     assert student.network is not policy.network and student.network.config == policy.network.config
     assert plain_path_reason(student) == "compiling is turned off"
+
+
+def test_an_agent_without_noise_explores_again():
+    policy = oel_envs.load_policy("pretrained:walker")
+    policy.network.distribution.log_std.data[:2] = torch.tensor([-14.0, -3.0])
+    student = student_from(policy, gym.make("oel/Walker-v0").unwrapped, PPOConfig())
+    assert student.network.distribution.log_std[:2].tolist() == [-2, -3]
 
 
 @pytest.mark.parametrize(
