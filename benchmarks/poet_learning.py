@@ -2,35 +2,26 @@
 
 default:    `oel train poet` with no flags but the budget.
 open-ended: the preset of that name.
-fidelity:   agents of `pretrained:poet`, from poor to good, on Box2D and on the batched kernel.
 """
 
 import argparse
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from common import FIRST_SEED, add_rows, column, grouped, read_rows, record, study_parser, table, train_all, write_rows
+from common import FIRST_SEED, add_rows, read_rows, record, study_parser, table, train_all
 
 import oel_envs
 from oel_envs import CppnSpace, WalkerLevel
 from oel_envs.agents import Policy, make_network
-from oel_envs.evaluation import evaluate, play_episodes
+from oel_envs.evaluation import evaluate
 from oel_envs.runs.config import read_config
 from oel_envs.walker.level import MARKS
 from oel_envs.walker.model import SOLVED_RETURN
 
 PRESETS = {"default": "", "open-ended": "--preset open-ended "}
-EPISODES, COMPARED_EPISODES = 5, 8
-COURSES: dict[str, dict[str, Any]] = {
-    "flat": {},
-    "rough": {"roughness": 2},
-    "stumps": {"stump_height": (0.4, 1)},
-    "pits": {"pit_gap": (0.8, 2.4)},
-    "stairs": {"stair_height": (0.2, 0.6), "stair_steps": 3},
-}
+EPISODES = 5
 
 
 def difficulty(level: Any) -> float:
@@ -78,39 +69,7 @@ def learning(args: argparse.Namespace) -> None:
     add_rows("poet_learning", rows, lambda row: (row["study"], row["seed"]))
 
 
-def fidelity(_: argparse.Namespace) -> None:
-    """The first, a middle and the last agent, each with an action noise of 0.05 and of 0.7."""
-    rows, own = [], oel_envs.load_levels("pretrained:poet")
-    for number, level in enumerate([own[0], own[len(own) // 2], own[-1]] * 2):
-        policy: Any = oel_envs.load_policy("pretrained:poet", level.id)
-        policy.network.distribution.log_std.data[:] = np.log(0.7 if number % 2 else 0.05)
-        levels = [WalkerLevel(**course, seed=seed) for course in COURSES.values() for seed in range(COMPARED_EPISODES)]
-        returns = {}
-        for backend in ("box2d", "batched"):
-            actor = policy.batch(len(levels), np.random.default_rng(number))
-            with closing(oel_envs.make_vec("oel/Walker-v0", len(levels), backend=backend)) as envs:
-                scores = play_episodes(envs, levels, range(len(levels)), lambda seen, _, actor=actor: actor.act(seen))  # type: ignore[misc]
-            returns[backend] = scores.returns.reshape(len(COURSES), -1)
-        for course, reference, ours in zip(COURSES, *returns.values(), strict=True):
-            error = (ours - reference).std(ddof=1) / COMPARED_EPISODES**0.5
-            rows.append(
-                {"policy": number, "course": course, "box2d": reference.mean(), "batched": ours.mean(), "error": error}
-            )
-    write_rows("poet_fidelity", rows)
-
-
 def tables() -> list[str]:
-    def agreement(course: str, rows: list[dict[str, Any]]) -> list[str]:
-        reference, errors = column(rows, "box2d"), column(rows, "error")
-        gaps = column(rows, "batched") - reference
-        within = f"{np.sum(np.abs(gaps) <= np.maximum(12, 2 * errors))} of {len(rows)}"
-        return [
-            course,
-            f"{reference.min():.0f} to {reference.max():.0f}",
-            f"{gaps.mean():+.0f} ± {np.linalg.norm(errors) / len(rows):.0f}",
-            within,
-        ]
-
     def outcome(row: dict[str, Any]) -> list[str]:
         return [
             f"{row['study']}, seed {row['seed']}",
@@ -122,20 +81,16 @@ def tables() -> list[str]:
         ]
 
     header = ["Run", "Steps", "Levels solved", "ANNECS", "Hardest solved", "Its agent", "The first pair's", "Untrained"]
-    courses = [agreement(name, rows) for (name,), rows in grouped(read_rows("poet_fidelity"), "course").items()]
-    return [
-        table(header, map(outcome, read_rows("poet_learning"))),
-        table(["Course", "Returns on Box2D", "Kernel less Box2D", "Within 12 or two standard errors"], courses),
-    ]
+    return [table(header, map(outcome, read_rows("poet_learning")))]
 
 
 def main() -> None:
-    parser = study_parser(__doc__, [*PRESETS, "fidelity"])
+    parser = study_parser(__doc__, PRESETS)
     parser.add_argument("--iterations", type=int, default=15, help="for each run (15)")
     parser.add_argument("--seeds", type=int, nargs="+", default=[FIRST_SEED, FIRST_SEED + 1])
     args = parser.parse_args()
     torch.set_num_threads(1)
-    (fidelity if args.study == "fidelity" else learning)(args)
+    learning(args)
     print(*tables(), sep="\n\n")
 
 

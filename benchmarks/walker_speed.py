@@ -1,7 +1,6 @@
 """Steps per second of the batched walker on one core, beside EnvPool's BipedalWalkerHardcore.
 
-The arguments name the processor, and only its rows are replaced. With the argument `memory`, it looks for a leak in
-the Box2D environment instead.
+The arguments name the processor, and only its rows are replaced.
 """
 
 import platform
@@ -13,11 +12,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
-from common import add_rows, column, grouped, measures, memory_growth, read_rows, spread, table, versions, write_rows
+from common import add_rows, column, grouped, read_rows, spread, table, versions
 
 from oel_envs import WalkerLevel, load_levels, load_policy
 
-BATCH, RESETS, TRAINED = 256, 3000, "pretrained:poet"
+BATCH, TRAINED = 256, "pretrained:poet"
 HARDCORE = WalkerLevel(roughness=1, pit_gap=(2, 3), stump_height=(1, 2), stair_height=(1, 1), stair_steps=4)
 
 
@@ -73,17 +72,11 @@ def tables() -> list[str]:
         for (processor,), rows in processors.items()
         for key, name in names.items()
     ]
-    leak = f"Memory gained over {RESETS:,} resets on Box2D, MB", column(read_rows("walker_memory"), "gained_mb"), ".1f"
-    return [table(["Processor", "Batch", "Steps/s", "Against EnvPool"], speeds), measures(leak)]
+    return [table(["Processor", "Batch", "Steps/s", "Against EnvPool"], speeds)]
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["memory"]:
-        write_rows(
-            "walker_memory", [{"resets": RESETS, "gained_mb": round(memory_growth("oel/Walker-v0", 1000, RESETS), 1)}]
-        )
-    else:
-        processor = " ".join(sys.argv[1:]) or platform.machine()
-        rows = [{"processor": processor, "round": number} | row for number, row in enumerate(compare_courses())]
-        add_rows("walker_courses", rows, lambda row: (row["processor"], row["round"]))
-    print(*tables(), sep="\n\n")
+    processor = " ".join(sys.argv[1:]) or platform.machine()
+    rows = [{"processor": processor, "round": number} | row for number, row in enumerate(compare_courses())]
+    add_rows("walker_courses", rows, lambda row: (row["processor"], row["round"]))
+    print(*tables())

@@ -180,7 +180,7 @@ def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
     ("best_score", "expected"), [(200, (0.0008, 0.998, None, 1)), (199, (0.002, 0.99, -1, 3))], ids=["careful", "usual"]
 )
 def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(monkeypatch, best_score, expected):
-    world, seen = world_of([0], parent_score=200), []
+    world, seen = world_of([0], parent_score=200, careful=True), []
     settings = {"learning_rate": 0.002, "discount": 0.99, "reward_floor": -1, "ppo_envs": 4, "ppo_rollouts": 1}
     world.solver = solver_of(poet.ProximalPolicy, env_id="slider:Slider-v0", **settings)
     world.pairs[0] = replace(world.pairs[0], agent=world.solver.new_agent(world.rng), best_score=best_score)

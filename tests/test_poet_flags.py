@@ -26,7 +26,7 @@ OF_SOLVERS = {
     "action_noise": "--action-noise 0.5",
     "patience": "--patience 1",
     "band": "--band 1",
-    "careful": "--no-careful",
+    "careful": "--careful",
     "ppo_envs": "--num-envs 3",
     "update_every": "--num-steps 3",
     "ppo_rollouts": "--ppo-rollouts 2",
@@ -86,8 +86,7 @@ def test_every_flag_is_swept():
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_each_flag_of_the_solvers_works_or_says_that_it_does_not(solver):
     flags = f"{SLIDER} {SOLVERS[solver]} --iterations 2 --parent-score -9999 --validate-every 0"
-    changes = OF_SOLVERS | ({"careful": "--careful"} if solver == "es" else {})  # Turning off what is off is no error.
-    assert not misleading_flags(poet, flags.split(), changes)
+    assert not misleading_flags(poet, flags.split(), OF_SOLVERS)
 
 
 @pytest.mark.parametrize("validator", ["score-range", "solvability", "regret"])

@@ -41,8 +41,8 @@ class SolverArgs(StudentArgs):
     """The last fraction of each step, over which the learning rate falls to 0."""
     band: Annotated[float, Range(0, 1), _PPO] = 0.5
     """The fraction of the copies that play a mutation of the level."""
-    careful: Annotated[bool, _PPO] = True
-    """Fine-tune a pair once it has had --parent-score: with no band, no --reward-floor and a longer horizon."""
+    careful: Annotated[bool, _PPO] = False
+    """Fine-tune a pair that has had --parent-score, on true rewards. It is on by default with a --reward-floor."""
 
     def episodes_that_fit(self, env: Any) -> float:
         """Episodes of full length in a twentieth of the budget, which is what an iteration should take."""
@@ -53,7 +53,8 @@ class SolverArgs(StudentArgs):
         episodes = self.episodes_that_fit(env) / (4 * self.solver_steps)  # A few pairs learn at once.
         steps = min(episodes * env.max_steps / self.ppo_envs, max(env.max_steps, 1280))
         sizes = {"population": min(max(int(episodes / 2) * 2, 4), 256), "ppo_envs": min(max(int(episodes), 2), 128)}
-        return super().defaults(env) | sizes | {"ppo_rollouts": math.ceil(steps / self.rollout_steps)}
+        sizes["ppo_rollouts"] = math.ceil(steps / self.rollout_steps)
+        return super().defaults(env) | sizes | {"careful": self.reward_floor is not None}
 
     def recommended(self, env: Any) -> dict[str, Any]:
         widths = dict.fromkeys(["memory_size", "encoder_size", "head_size"], self.hidden_size)
