@@ -17,7 +17,7 @@ from oel_envs.levels.level import Level, level_from_dict
 LevelT = TypeVar("LevelT", bound=Level)
 LevelLike = Level | Mapping[str, Any] | str | PathLike[str]
 SUITES = ("validation", "test")
-_SUITE_SIZE, _DRAWS_FOR_A_LEVEL = 32, 200
+_DRAWS_FOR_A_LEVEL = 200
 
 
 class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
@@ -27,6 +27,8 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
     """The names that `suite` takes. A domain may add its own."""
     default_suite: str = "test"
     """The suite on which agents are scored unless another is named."""
+    suite_size = 32
+    """The most levels in a default suite."""
 
     @cached_property
     def level_type(self) -> type[LevelT]:
@@ -82,7 +84,7 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
         rngs = {one: np.random.default_rng(list(one.encode())) for one in ("test", "validation", name)}
         suites: dict[str, list[LevelT]] = {one: [] for one in rngs}
         seen: set[LevelT] = set()
-        for one in list(rngs) * _SUITE_SIZE:
+        for one in list(rngs) * self.suite_size:
             for _ in range(_DRAWS_FOR_A_LEVEL):
                 is_new = (level := self.sample(rngs[one])) not in seen
                 seen.add(level)
