@@ -1,6 +1,6 @@
 """The lidar. JaxNav tests 120 points on each beam; this finds the same point from where a beam enters each box.
 
-Each loop runs across the beams and has no branch, so it compiles to vector instructions.
+Each loop across the beams has no branch, so it compiles to vector instructions.
 """
 
 from typing import Any
@@ -13,9 +13,7 @@ from oel_envs.navigation.bodies import HALF_SIDE
 RANGE = float32(6)
 LAST_POINT = float32(119)
 POINTS_PER_METRE = LAST_POINT / RANGE
-_POINTS_PER_METRE_OF_ROBOTS = float32(
-    20
-)  # JaxNav numbers the point at which a beam meets a robot by this, rounding down.
+_POINTS_PER_METRE_OF_ROBOTS = float32(20)  # JaxNav's count for a beam that meets a robot, which it rounds down.
 _ZERO, _TINY = float32(0), float32(1e-12)
 _LANES = 16
 
@@ -44,7 +42,7 @@ def scan(state: Any, robot: int, directions: np.ndarray, metres: float) -> np.nd
     lanes = directions.shape[1]
     work = np.empty((3, lanes), float32)
     points, per_x, per_y = work[0], work[1], work[2]
-    points[:] = LAST_POINT
+    points.fill(LAST_POINT)
     _aim(directions, me["cos"], me["sin"], POINTS_PER_METRE, per_x, per_y)
     for box in range(state["num_boxes"]):
         if _is_box_within(state, box, me, metres):
@@ -89,13 +87,8 @@ def _crossing(left: float, top: float, right: float, bottom: float, per_x: float
 
 def _edges(state: Any, box: int, me: Any) -> tuple[Any, Any, Any, Any]:
     """Left, top, right and bottom, measured from the robot."""
-    boxes, x, y = state["boxes"], me["x"], me["y"]
-    return (
-        float32(boxes[box, 0]) - x,
-        float32(boxes[box, 1]) - y,
-        float32(boxes[box, 2]) - x,
-        float32(boxes[box, 3]) - y,
-    )
+    edges, x, y = state["boxes"][box], me["x"], me["y"]
+    return float32(edges[0]) - x, float32(edges[1]) - y, float32(edges[2]) - x, float32(edges[3]) - y
 
 
 def _is_box_within(state: Any, box: int, me: Any, metres: float) -> bool:

@@ -74,14 +74,14 @@ def _collides(state: Any, number: int) -> bool:
             return True
     for other_number in range(state["num_robots"]):
         other = state["robots"][other_number]
-        if other_number != number and touches_robot(
-            other["x"] - x, other["y"] - y, cos, sin, other["cos"], other["sin"]
-        ):
+        to_x, to_y = other["x"] - x, other["y"] - y
+        if other_number != number and touches_robot(to_x, to_y, cos, sin, other["cos"], other["sin"]):
             return True
     return False
 
 
 def _is_any_below(points: np.ndarray, limit: float) -> bool:
+    """Counting, unlike returning at the first, compiles to vector instructions."""
     count = 0
     for beam in range(len(points)):
         count += points[beam] <= limit

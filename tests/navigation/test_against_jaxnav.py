@@ -7,8 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from oel_envs import navigation_v0
-from oel_envs.navigation import NavigationLevel
+from oel_envs import NavigationLevel, navigation_v0
 
 
 def read_episodes(path):

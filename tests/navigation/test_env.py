@@ -1,3 +1,4 @@
+import json
 import math
 
 import gymnasium as gym
@@ -6,7 +7,17 @@ import pettingzoo.test
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from oel_envs import InputError, LevelError, NavigationLevel, NavigationSpace, check_level_env, navigation_v0
+from oel_envs import (
+    InputError,
+    LevelError,
+    NavigationLevel,
+    NavigationSpace,
+    check_level_env,
+    evaluate,
+    load_policy,
+    navigation_v0,
+)
+from oel_envs.cli import main
 
 ONE, TEAM = "oel/Navigation-v0", "oel/NavigationTeam-v0"
 HALL = ("#########", "#.......#", "#.......#", "#########")
@@ -154,3 +165,18 @@ def test_an_outside_library_trains_the_robots_under_our_curriculum():
     model, curriculum = supersuit_robots.main(1)
     assert model.num_timesteps == 8 * 4 * 128
     assert curriculum.log and {level.id for level in curriculum.buffer.levels} == {e.level_id for e in curriculum.log}
+
+
+@pytest.mark.parametrize("env_id", [ONE, TEAM])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "paired --levels 2 --steps-per-level 8 --update-every 8",
+        "poet --ppo-rollouts 1 --ppo-envs 2 --score-episodes 1",
+    ],
+)
+def test_paired_and_poet_train_an_agent_that_can_be_scored(env_id, flags, tmp_path):
+    common = f"--env-id {env_id} --total-steps 1 --workers 1 --validate-every 0 --no-progress"
+    settings = {"beams": 16, "max_steps": 16}
+    main(["train", *flags.split(), *common.split(), "--env-kwargs", json.dumps(settings), "--run-dir", str(tmp_path)])
+    assert evaluate(load_policy(tmp_path), env_id, "validation", env_kwargs=settings).returns.shape == (152, 1)
