@@ -22,6 +22,7 @@ def name_of(cls: type) -> str:
 def class_named(name: str, base: type, role: str) -> Any:
     """Import `module:Class`, also from the current folder. It must be a subclass of `base`."""
     module, _, attribute = str(name).partition(":")
+    found: Any
     if name in NAMED and not (module == "__main__" and attribute in vars(sys.modules[module])):  # Cells run anew.
         found = NAMED[name]
     elif not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
@@ -34,7 +35,7 @@ def class_named(name: str, base: type, role: str) -> Any:
                 raise
             raise InputError(f"{role} {name}: there is no module {module} in this folder or on Python's path") from None
         for part in attribute.split("."):
-            if (found := getattr(found, part, None)) is None:  # type: ignore[assignment]
+            if (found := getattr(found, part, None)) is None:
                 raise InputError(f"{role} {name}: the module {module} has no {attribute}")
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{role} {name} must be a subclass of {base.__name__}")
