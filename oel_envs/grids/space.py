@@ -27,6 +27,7 @@ class GridSpace(LevelSpace[TileLevel]):
     of two tiles on one cell: with `{"a": "AG"}` an `A` may stand on a `G`. A mutation makes `n_edits` edits.
     """
 
+    suite_size = 128
     kind, width, height = Fixed(advice=_NEW_SPACE), Fixed(advice=_NEW_SPACE), Fixed(advice=_NEW_SPACE)
     tiles, shared = Fixed(advice=_NEW_SPACE), Fixed(advice=_NEW_SPACE)
 

@@ -32,7 +32,14 @@ class SokobanEnv(World[SokobanLevel]):
 
     state_type = np.dtype([("cells", "u1", (MAX_SIDE, MAX_SIDE)), ("x", "i8"), ("y", "i8"), ("unplaced", "i8")])
     recommended = MappingProxyType(
-        {"memory": "none", "encoder_size": 128, "memory_size": 128, "discount": 0.97, "steps_per_level": 128}
+        {
+            "memory": "none",
+            "encoder_size": 128,
+            "memory_size": 128,
+            "discount": 0.97,
+            "levels": 256,
+            "steps_per_level": 128,
+        }
     )
     draws_whole_level = True
     view, view_size, is_centred = Fixed(), Fixed(), Fixed()
