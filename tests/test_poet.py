@@ -394,6 +394,8 @@ def test_scores_are_measured_from_the_untrained_agent_to_the_stated_return_or_el
     assert scores(None) == (-72, np.inf, 5)
     first.stalled, first.recent_scores = 3, [-90, -5, -25, -25, -25]
     assert scores(None) == scores(-500) == (-72, -28, 5)
+    world.pairs.append(poet.Pair(1, SliderLevel(), 0, recent_scores=[100], is_solved=True))
+    assert scores(None) == (-30, 80, 5)
 
 
 @pytest.mark.parametrize("ranges", [{"length": [0.2, 2]}, None])

@@ -146,7 +146,8 @@ class Population:
         low = first.untrained_score or 0.0
         is_stated = solved_return is not None and solved_return > low
         since_best = first.recent_scores[-1 - first.stalled :] or [low]  # The best alone may have been luck.
-        good: Any = solved_return if is_stated else max(float(np.mean(since_best)), low)
+        of_solved = [pair.recent_scores[-1] for pair in self.pairs if pair.is_solved and not first.is_solved]
+        good: Any = solved_return if is_stated else max(float(np.mean(since_best)), low, *of_solved)
         scores = {name: low + share * (good - low) for name, share in MEASURED.items()}
         if not (is_stated or len(self.pairs) > 1 or (good > low and first.stalled >= 3)):
             scores["parent_score"] = np.inf  # The first pair is still finding out what a good score is.
