@@ -14,12 +14,12 @@ import numpy as np
 from common import batched, on_cores, versions, write_rows
 from maze_speed import compare, comparison_table, single
 
-from oel_envs import SokobanLevel, SokobanSpace
+from oel_envs import SokobanSpace, TileLevel
 
 BATCH, STEPS_PER_CALL = 256, 120
 
 
-def jumanji_batch(levels: list[SokobanLevel], actions: np.ndarray, resets: bool) -> Callable[[], int]:
+def jumanji_batch(levels: list[TileLevel], actions: np.ndarray, resets: bool) -> Callable[[], int]:
     """Many steps in one compiled scan, which is the fastest way to run it. Each step's observations are kept."""
     sys.path.append(str(Path(__file__).parents[1] / "tests/sokoban"))
     import jax

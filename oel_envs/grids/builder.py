@@ -71,8 +71,8 @@ class GridBuilder(Builder):
         moved = np.flatnonzero(self._moves[pieces] * self._placed[members, pieces])
         if len(moved):
             codes = self.codes[members[moved], pieces[moved], None, None]
-            which, *old_places = np.nonzero(self.cells[members[moved]] == codes)
-            self.write(members[moved[which]], *old_places, np.full(len(which), self._floor))
+            which, old_ys, old_xs = np.nonzero(self.cells[members[moved]] == codes)
+            self.write(members[moved[which]], old_ys, old_xs, np.full(len(which), self._floor))
         self._placed[members, pieces] += 1
         self.write(members, ys, xs, self.codes[members, pieces])
 

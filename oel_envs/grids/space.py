@@ -65,7 +65,7 @@ class GridSpace(LevelSpace[TileLevel]):
             cls.from_seeds = None  # type: ignore[assignment]  # A batch must then call the subclass's own `sample`.
 
     @property
-    def level_type(self) -> type[TileLevel]:  # type: ignore[override]
+    def level_type(self) -> type[TileLevel]:
         return tile_level_type(self.kind)
 
     def sample(self, rng: np.random.Generator | None = None) -> TileLevel:  # type: ignore[override]

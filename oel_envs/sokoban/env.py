@@ -17,7 +17,7 @@ STEP_X, STEP_Y = np.array([0, 1, 0, -1]), np.array([-1, 0, 1, 0])
 CODES = code_table("#\0", ".", "@", "$", "+", "*")  # A state holds zeros beyond its level.
 
 
-class SokobanEnv(World[SokobanLevel]):
+class SokobanEnv(World):
     """Push every box onto a target, under the rules of Boxoban (Guez et al., 2019).
 
     ## Actions and observations

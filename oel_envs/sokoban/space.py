@@ -61,7 +61,8 @@ class SokobanSpace(GridSpace):
     def suite(self, name: str) -> dict[str, Any]:
         """Solvable 10 x 10 levels, 32 each with 1 to 4 boxes, whatever this space's arguments."""
         check_choice("suite", name, self.suite_names)
-        space, rng, suite = SokobanSpace(generator="backward"), np.random.default_rng(list(name.encode())), {}
+        space, rng = SokobanSpace(generator="backward"), np.random.default_rng(list(name.encode()))
+        suite: dict[str, Any] = {}
         samples = iter(lambda: space.sample(rng), None)
         for boxes in range(1, 5):
             family = islice((level for level in samples if level.count("$") == boxes), _LEVELS_PER_FAMILY)
