@@ -398,7 +398,7 @@ def test_scores_are_measured_from_the_untrained_agent_to_the_stated_return_or_el
     assert scores(None) == (-30, 80, 5)
 
 
-@pytest.mark.parametrize("ranges", [{"length": [0.2, 2]}, None])
+@pytest.mark.parametrize("ranges", [{"length": [0.02, 2]}, None])
 def test_defaults_suit_an_environment_that_we_do_not_know(tmp_path, ranges):
     kwargs = {"base": "CartPole-v1", "ranges": ranges, "max_steps": 50, "solved_return": 45}
     args = train(tmp_path, "--env-id", "oel/Wrapped-v0", "--env-kwargs", json.dumps(kwargs), "--total-steps", "12000")
