@@ -98,7 +98,7 @@ class RunArgs(metaclass=_HoldsOnlyWhatIsGiven):
         return {}
 
     def inherited(self, policy: Policy) -> dict[str, Any]:
-        """The settings that the agent of --init-from fixes, such as its shape."""
+        """The settings that the agent of --init-from fixes, such as its shape. `self` has them as for a new agent."""
         return {}
 
     def unused(self, env: Any) -> dict[str, str]:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import gymnasium
 from gymnasium.envs.registration import load_env_creator
 
+from oel_envs.agents.policy import Policy
 from oel_envs.agents.references import name_of
 from oel_envs.errors import InputError, check_choice, warn
 from oel_envs.imports import check_stored_names, import_modules
@@ -85,13 +86,15 @@ def resolve_args(trainer: str, args: ArgsT, presets: Mapping[str, Values] | None
         if args.resume:  # With a budget this is a whole command, which may have been killed before it wrote anything.
             warn(f"{run_dir} holds no run to resume, so a new one begins at step 0")
         check_choice("--preset", args.preset, presets)
-        preset, stored = presets[args.preset], _inherited_values(args, given)
+        preset, stored = presets[args.preset], {}
     if not given.keys().isdisjoint(args.budgets):
         stored |= dict.fromkeys(args.budgets)
 
     env = _closed_env(first := resolve(type(args), None, preset, stored, given))
     memo = {"training_kwargs": dict(getattr(env, "training_kwargs", {}))}
     args = first if is_resumed else resolve(type(args), env, preset, stored, given, memo)
+    if not is_resumed and (policy := args.initial_policy()) is not None:
+        args = resolve(type(args), env, preset, stored | _inherited_values(args, policy), given, memo)
     args.run_dir, args._memo = run_dir, memo
     args._layers |= {name: "default" for name in args.budgets if getattr(args, name) is None}
     args.check(env)
@@ -141,11 +144,11 @@ def _given_values(args: RunArgs) -> dict[str, Any]:
     return given
 
 
-def _inherited_values(args: RunArgs, given: Values) -> dict[str, Any]:
-    inherited = {} if (policy := args.initial_policy()) is None else args.inherited(policy)
-    for name in inherited.keys() & given.keys():
-        if inherited[name] != given[name]:
-            raise InputError(f"the agent of --init-from has {flag_of(name)} {inherited[name]}, not {given[name]}")
+def _inherited_values(args: RunArgs, policy: Policy) -> dict[str, Any]:
+    inherited = args.inherited(policy)
+    for name in sorted(inherited.keys() & args.given):
+        if inherited[name] != (given := getattr(args, name)):
+            raise InputError(f"the agent of --init-from has {flag_of(name)} {inherited[name]}, not {given}")
     return inherited
 
 

@@ -7,7 +7,17 @@ from typing import Annotated, Any, Literal
 
 from torch import nn
 
-from oel_envs.agents import PPO, ActorCritic, NetworkConfig, Policy, PPOConfig, make_network, suited_settings
+from oel_envs.agents import (
+    PPO,
+    TRAINING_ON_RATE,
+    ActorCritic,
+    NetworkConfig,
+    Policy,
+    PPOConfig,
+    make_network,
+    student_from,
+    suited_settings,
+)
 from oel_envs.agents.convolution import pictures_of
 from oel_envs.agents.features import Features
 from oel_envs.agents.network import MAX_REPEAT, MAX_WIDTH
@@ -23,6 +33,7 @@ Memory = Literal["gru", "lstm", "none"]
 MAX_LEVELS, MAX_STEPS_PER_ITERATION, MAX_COUNT = 2**16, 2**28, 2**20
 FEWEST_ITERATIONS = 20
 _MOST_INPUTS = 2**25  # Numbers in a rollout of the default size.
+_LEAST_LOG_STD = -3.0  # POET publishes agents that act without noise, from which PPO could not learn.
 _OWN_ENCODER = When(lambda args: not args.encoder, "without --encoder")
 _PLANNER = When(planner=True)
 
@@ -104,7 +115,9 @@ class StudentArgs(RunArgs):
         if not isinstance(network := policy.network, ActorCritic):
             raise InputError(f"--init-from {self.init_from}: that agent was not trained by PPO")
         shape = {name: value for name, value in vars(network.config).items() if name in self.__dataclass_fields__}
-        shape.pop("compiled", None)
+        del shape["compiled"]
+        if "learning_rate" not in self.given:
+            shape["learning_rate"] = TRAINING_ON_RATE * self.learning_rate
         return shape | {"network": None if type(network) is ActorCritic else name_of(type(network))}
 
     def unused(self, env: Any) -> dict[str, str]:
@@ -145,10 +158,13 @@ class StudentArgs(RunArgs):
 
     def make_student(self, env: LevelEnv, seed: int) -> PPO:
         """A new student, or the agent of --init-from."""
-        spaces = env.agent_observation_space, env.agent_action_space
-        network = make_network(*spaces, self.network_config(env), seed, self.network)
-        if (policy := self.initial_policy()) is not None:
-            network.load_arrays(policy.network.arrays())
+        if (policy := self.initial_policy()) is None:
+            spaces = env.agent_observation_space, env.agent_action_space
+            network = make_network(*spaces, self.network_config(env), seed, self.network)
+        else:
+            network = student_from(policy, env, self.ppo_config(), self.compiled).network
+            if (log_std := getattr(network.distribution, "log_std", None)) is not None:
+                log_std.data.clamp_(min=_LEAST_LOG_STD)
         return PPO(network.to(self.device), self.ppo_config())
 
 

@@ -209,3 +209,37 @@ def test_help_is_grouped_and_describes_every_flag(capsys, trainer):
     text = capsys.readouterr().out
     assert len(re.findall(r"^\S.*:$", text, re.MULTILINE)) >= 3 and text.index("The method:") < text.index("The run:")
     assert len(re.findall(r"^  --", text, re.MULTILINE)) == len(re.findall(r"^  --.*\n {6}\S", text, re.MULTILINE)) > 30
+
+
+@pytest.mark.parametrize(("trainer", "agent"), [("plr", None), ("paired", "antagonist")])
+def test_a_run_starts_from_another_agent_with_its_shape_and_a_small_rate(tmp_path, trainer, agent):
+    flags = "--total-steps 1 --levels 2 --steps-per-level 8 --update-every 8 --validate-every 0 --workers 1"
+    main(
+        [
+            "train",
+            trainer,
+            "--run-dir",
+            str(tmp_path),
+            "--init-from",
+            "pretrained:minigrid",
+            "--env-id",
+            "oel/Minigrid-v0",
+            *flags.split(),
+        ]
+    )
+    before, after = oel_envs.load_policy("pretrained:minigrid").network, oel_envs.load_policy(tmp_path, agent).network
+    assert 0 < (after.heads.weight - before.heads.weight).abs().max() < 0.05 < before.heads.weight.std()
+    assert json.loads((tmp_path / "config.json").read_text())["args"]["learning_rate"] == pytest.approx(0.001)
+    main(["train", trainer, "--run-dir", str(tmp_path), "--resume", "--total-steps", "500", "--workers", "1"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("pretrained:minigrid --env-id oel/Minigrid-v0 --memory-size 5", "has --memory-size 64, not 5"),
+        ("pretrained:minigrid", "the agent's actions"),
+        ("pretrained:hard-hopper", "not trained by PPO"),
+    ],
+)
+def test_an_agent_that_does_not_fit_is_refused(tmp_path, capsys, flags, cause):
+    assert cause in refusal(capsys, "train", "plr", "--run-dir", tmp_path / "run", "--init-from", *flags.split())
