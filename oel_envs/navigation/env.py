@@ -124,7 +124,7 @@ class NavigationTeamEnv(_Robots):
     stops dead. Their collisions and nearness still count in the mean.
     """
 
-    recommended = MappingProxyType(_Robots.recommended | {"minibatches": 8, "learning_rate": 0.008, "entropy": 0.015})
+    recommended = MappingProxyType(_Robots.recommended | {"minibatches": 8, "learning_rate": 0.008, "entropy": 0.005})
 
     def __init__(
         self,
