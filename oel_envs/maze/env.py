@@ -36,7 +36,7 @@ class MazeEnv(MinigridFace[MazeLevel]):
     """
 
     evaluation_kwargs = MappingProxyType({"max_steps": "auto"})
-    recommended = MappingProxyType({"one_hot": False, "entropy": 0.03})  # Only chance breaks a loop.
+    recommended = MappingProxyType({"one_hot": False})
     _mission = MISSION
     size, n_walls = Fixed("level_space.size", _NEW_SPACE), Fixed("level_space.n_walls", _NEW_SPACE)
     n_actions, fixed_limit = Fixed("action_space.n"), Fixed("_grids.max_steps", "set max_steps")
