@@ -1,5 +1,7 @@
 """Four robots through PettingZoo and SuperSuit: they share one Stable-Baselines3 policy, under level replay."""
 
+from typing import Any
+
 import gymnasium as gym
 import supersuit
 from stable_baselines3 import PPO
@@ -10,7 +12,7 @@ from oel_envs.levels import TeamParallelEnv
 
 
 def main(steps: int = 1_000_000) -> tuple[PPO, Curriculum]:
-    settings = {"num_robots": 4, "size": 7, "fill": 0.3}
+    settings: dict[str, Any] = {"num_robots": 4, "size": 7, "fill": 0.3}
     with Curriculum(NavigationSpace(**settings), seed=0) as curriculum:
         team = gym.make("oel/NavigationTeam-v0", beams=32, max_steps=200, **settings)
         robots = TeamParallelEnv(CurriculumWrapper(team, curriculum), prefix="robot")

@@ -1,8 +1,11 @@
 """When a robot's square touches a wall or another robot. Plain arithmetic, which the rules compile."""
 
+from typing import Any
+
 import numpy as np
 
-HALF_SIDE, GOAL_RADIUS = np.float32(0.25), np.float32(0.3)
+float32: Any = np.float32  # To a type checker, its values would be no floats.
+HALF_SIDE, GOAL_RADIUS = float32(0.25), float32(0.3)
 
 
 def touches_box(

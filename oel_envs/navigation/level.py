@@ -62,7 +62,8 @@ class NavigationLevel(Level):
     @classmethod
     def from_text(cls, text: str) -> Self:
         """Read the rows of the map, and then a line `start X Y HEADING goal X Y` for each robot."""
-        walls, routes = [], []
+        walls: list[str] = []
+        routes: list[Any] = []
         for line in text_rows(text):
             if routes or line[0].isalpha():
                 routes.append(_parse_route(line))

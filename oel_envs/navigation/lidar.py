@@ -6,9 +6,8 @@ Each loop across the beams has no branch, so it compiles to vector instructions.
 from typing import Any
 
 import numpy as np
-from numpy import float32
 
-from oel_envs.navigation.bodies import HALF_SIDE
+from oel_envs.navigation.bodies import HALF_SIDE, float32
 
 RANGE = float32(6)
 LAST_POINT = float32(119)

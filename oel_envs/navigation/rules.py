@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy import float32
 
-from oel_envs.navigation.bodies import GOAL_RADIUS, touches_box, touches_robot
+from oel_envs.navigation.bodies import GOAL_RADIUS, float32, touches_box, touches_robot
 from oel_envs.navigation.lidar import LAST_POINT, POINTS_PER_METRE, RANGE, is_anything_within, scan
 from oel_envs.navigation.state import PATH_EVERY, PATH_POINTS
 
