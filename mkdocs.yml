@@ -48,11 +48,18 @@ nav:
       - levels.md
       - maze.md
       - minigrid.md
+      - sokoban.md
+      - navigation.md
       - walker.md
       - griddly.md
       - sparse.md
       - builder_game.md
+  - Your own:
+      - new_game.md
+      - worlds.md
+      - grids.md
       - own_env.md
+      - wrapped.md
   - Algorithms:
       - plr.md
       - paired.md
@@ -64,21 +71,24 @@ nav:
       - runs.md
       - sweeps.md
       - evaluation.md
+      - export.md
       - cluster.md
       - integrations.md
   - Results:
       - results.md
-      - results/curricula.md
-      - results/replay.md
-      - results/paired.md
-      - results/minigrid.md
+      - results/league.md
+      - results/navigation.md
       - results/poet.md
-      - results/griddly.md
       - results/erl.md
+      - results/learner.md
+      - results/worlds.md
       - results/grids.md
+      - results/griddly.md
+      - results/wrapped.md
       - results/runs.md
   - Reference:
       - api.md
       - glossary.md
       - architecture.md
+      - changelog.md
       - contributing.md

@@ -6,7 +6,7 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import ROOT, TINY_PLR, TINY_POET, TINY_RUN, metrics_of
+from helpers import ROOT, TINY_PLR, TINY_POET, metrics_of
 from hypothesis import given
 from hypothesis import strategies as st
 from my_pendulum import WindyPendulum
@@ -27,35 +27,18 @@ DOMAINS = [
         pytest.param("oel/Griddly-v0", SMALL | {"game": game}, marks=griddly)
         for game in ("zelda", "sokoban", "oel-dungeon")
     ),
+    ("oel/Sokoban-v0", {"max_steps": 8}),
+    ("oel/Navigation-v0", {"max_steps": 8}),
+    ("oel/NavigationTeam-v0", {"max_steps": 8}),
     ("my_pendulum:WindyPendulum-v0", {}),
 ]
+STUDENT = [*TINY_PLR, "--steps-per-level", "8"]
 TRAINERS = {
-    "paired": [*TINY_RUN[2:], "--steps-per-level", "8", "--validate-every", "0", "--total-steps", "300"],
-    "paired --algo repaired --replays 4": [
-        *TINY_RUN[2:],
-        "--steps-per-level",
-        "8",
-        "--validate-every",
-        "0",
-        "--total-steps",
-        "600",
-    ],
-    "plr": [*TINY_PLR, "--steps-per-level", "8", "--total-steps", "100"],
-    "poet": [*TINY_POET, "--total-steps", "900"],
-    "poet --solver es": [
-        "--population",
-        "4",
-        "--score-episodes",
-        "2",
-        "--children",
-        "3",
-        "--iterations",
-        "2",
-        "--validate-every",
-        "0",
-        "--workers",
-        "1",
-    ],
+    "paired": [*STUDENT, "--total-steps", "300"],
+    "paired --algo repaired --replays 4": [*STUDENT, "--total-steps", "600"],
+    "plr": [*STUDENT, "--total-steps", "100"],
+    "poet": [*TINY_POET, "--iterations", "2", "--validate-every", "0"],
+    "poet --solver es --population 4": [*TINY_POET[6:], "--iterations", "2", "--validate-every", "0"],
 }
 
 

@@ -10,7 +10,7 @@ from helpers import ROOT
 
 from oel_envs.cli import main
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TINY = {
     "paired": "--total-steps 1 --levels 2 --steps-per-level 1 --validate-every 0",
     "poet": "--total-steps 1 --score-episodes 1 --validate-every 0",
@@ -18,7 +18,7 @@ TINY = {
     "erl": "--total-steps 1 --test-episodes 1",
 }
 BENCHMARKS = sorted(
-    path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem not in ("common", "curricula")
+    path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem not in ("common", "headlines")
 )
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 

@@ -84,7 +84,7 @@ def test_a_trainer_imports_only_documented_names_and_no_domain(path):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("oel_envs"):
             module = importlib.import_module(node.module)
             assert node.module in documented and {alias.name for alias in node.names} <= set(module.__all__)
-            homes = {part_of(getattr(getattr(module, alias.name), "__module__", "")) for alias in node.names}
+            homes = {part_of(getattr(getattr(module, alias.name, None), "__module__", "")) for alias in node.names}
             assert not homes & DOMAINS
 
 

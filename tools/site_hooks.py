@@ -13,11 +13,11 @@ from oel_envs import pretrained
 from oel_envs.reports.drawing.curves import curves_figure
 from oel_envs.reports.drawing.style import figure_bytes
 from oel_envs.reports.records import RunRecord, group_runs
-from oel_envs.runs.command_line import flag_groups
+from oel_envs.runs.settings.command_line import flag_groups
 
 ROOT = Path(__file__).parents[1]
 TRAINERS = ("plr", "paired", "poet", "erl")
-TOP_PAGES = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md"}
+TOP_PAGES = {"README.md": "index.md", "CONTRIBUTING.md": "contributing.md", "CHANGELOG.md": "changelog.md"}
 NOTEBOOK = "examples/tour.ipynb"
 _LINK = re.compile(r"(?<=\]\()(?![a-z]+:|#)([^)#]+)")
 _LANGUAGES = {".py": "python", ".cff": "yaml", ".yaml": "yaml", ".yml": "yaml", ".toml": "toml"}

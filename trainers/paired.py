@@ -55,7 +55,7 @@ class Args(BuilderArgs):
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
 
     def defaults(self, env: Any) -> dict[str, Any]:
-        sizes = {"students": STUDENTS[self.algo], "replays": self.levels, "capacity": min(4000, 8 * self.levels)}
+        sizes = {"students": STUDENTS[self.algo], "replays": self.levels, "capacity": min(4000, self.levels_in(8))}
         return super().defaults(env) | sizes
 
     def check(self, env: Any) -> None:

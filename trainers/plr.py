@@ -89,7 +89,7 @@ class Args(PPOArgs):
             values["replay_probability"] = None
         if "learnability" in values.get("score", "") and not getattr(env, "tells_success", True):
             values["score"] = "spread"
-        capacity = min(4000, self.levels * (4 if self.algo == "blend" else 8))
+        capacity = min(4000, self.levels_in(4 if self.algo == "blend" else 8))
         sharding = {"shards": 2 if self.levels >= 256 else 1, "merge_rate": 1.5 if self.shards > 1 else 1.0}
         return values | sharding | {"capacity": capacity, "scouts": 4 * self.levels}
 

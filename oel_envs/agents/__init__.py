@@ -11,9 +11,9 @@ from oel_envs.agents.policy import Policy  # noqa: E402
 from oel_envs.agents.population import PopulationActor  # noqa: E402
 from oel_envs.agents.ppo import PPO, PPOConfig, annealed, plain_path_reason  # noqa: E402
 from oel_envs.agents.rollouts import Collector, Episodes  # noqa: E402
+from oel_envs.agents.saved.training_on import TRAINING_ON_RATE, student_from  # noqa: E402
 from oel_envs.agents.shards import merge_shards  # noqa: E402
 from oel_envs.agents.suited import suited_settings  # noqa: E402
-from oel_envs.agents.training_on import TRAINING_ON_RATE, student_from  # noqa: E402
 from oel_envs.agents.visit import Visit  # noqa: E402
 
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "annealed",
     "make_network",
     "merge_shards",
+    "off_policy",
     "plain_path_reason",
     "student_from",
     "suited_settings",

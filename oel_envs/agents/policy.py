@@ -14,7 +14,7 @@ from oel_envs.agents.fast.mlp import MLP, MLPActor, MLPConfig
 from oel_envs.agents.network import ActorCritic, NetworkConfig, make_network
 from oel_envs.agents.off_policy.deterministic import DeterministicActor, DeterministicConfig, DeterministicPolicy
 from oel_envs.agents.references import NAMED, name_of
-from oel_envs.agents.space_json import space_from_data, space_to_data
+from oel_envs.agents.saved.space_json import space_from_data, space_to_data
 from oel_envs.errors import InputError, check_choice
 from oel_envs.imports import check_stored_names
 from oel_envs.tensor_file import read_tensor_file, write_tensor_file

@@ -22,7 +22,7 @@ def export(args: Namespace) -> None:
     check_output(out, ".onnx")
     policy = pretrained.load_policy(args.run, args.agent)
     require_extra("onnx")
-    from oel_envs.agents.export import to_onnx
+    from oel_envs.agents.saved.export import to_onnx
 
     try:
         model = to_onnx(policy)

@@ -126,7 +126,7 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
 
 @lru_cache(maxsize=256)
 def _minigrid_twin(level: MinigridLevel, view_size: int, see_through_walls: bool) -> Any:
-    from oel_envs.minigrid.to_env import FixedMinigrid
+    from oel_envs.minigrid.converters.to_env import FixedMinigrid
 
     twin = FixedMinigrid(level.scene, view_size, see_through_walls=see_through_walls)
     twin.lay_out()

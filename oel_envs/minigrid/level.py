@@ -17,7 +17,7 @@ from oel_envs.minigrid.drawing import draw_scene
 from oel_envs.minigrid.scene import Scene
 
 if TYPE_CHECKING:
-    from oel_envs.minigrid.solver import Solution
+    from oel_envs.minigrid.solving.solver import Solution
 
 MIN_SIDE, MAX_SIDE = 3, 512
 
@@ -110,7 +110,7 @@ class MinigridLevel(Level):
 
         A task with rules that a level cannot hold, such as a mission or moving obstacles, raises `LevelError`.
         """
-        from oel_envs.minigrid.from_env import read_scene
+        from oel_envs.minigrid.converters.from_env import read_scene
 
         scene = read_scene(env)
         unchecked = cls.from_scene(scene)
@@ -122,7 +122,7 @@ class MinigridLevel(Level):
         It takes `view_size`, `see_through_walls` and `max_steps`. Other keywords go to `MiniGridEnv`.
         """
         require_extra("minigrid")
-        from oel_envs.minigrid.to_env import FixedMinigrid
+        from oel_envs.minigrid.converters.to_env import FixedMinigrid
 
         return FixedMinigrid(self.scene, **kwargs)
 
@@ -151,7 +151,7 @@ class MinigridLevel(Level):
     @cached_property
     def solution(self) -> "Solution":
         """What the solver's quick search finds."""
-        from oel_envs.minigrid.solver import solve
+        from oel_envs.minigrid.solving.solver import solve
 
         return solve(self.scene)
 
@@ -161,7 +161,7 @@ class MinigridLevel(Level):
 
     def solve(self) -> tuple[int, ...] | None:
         """The fewest actions that win; `None` if none do. See `solver.solve` for the limits of the search."""
-        from oel_envs.minigrid.solver import solve
+        from oel_envs.minigrid.solving.solver import solve
 
         return solve(self.scene, thorough=True).actions
 

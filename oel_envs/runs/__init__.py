@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 from oel_envs.errors import require_extra
 
 if TYPE_CHECKING:
-    from oel_envs.runs.arguments import RunArgs
-    from oel_envs.runs.builder_arguments import BuilderArgs
-    from oel_envs.runs.command_line import parse_args, run_script, spellings
-    from oel_envs.runs.fields import Range, When, also
     from oel_envs.runs.migrations.erl import upgraded_erl_state
-    from oel_envs.runs.off_policy_arguments import OffPolicyArgs
     from oel_envs.runs.run import Run
-    from oel_envs.runs.settings import UnusedFlagsError, load_presets, resolve_args
-    from oel_envs.runs.speed import steps_per_second
-    from oel_envs.runs.student_arguments import Memory, PPOArgs, StudentArgs
+    from oel_envs.runs.settings.arguments import RunArgs
+    from oel_envs.runs.settings.builder_arguments import BuilderArgs
+    from oel_envs.runs.settings.command_line import parse_args, run_script, spellings
+    from oel_envs.runs.settings.fields import Range, When, also
+    from oel_envs.runs.settings.off_policy_arguments import OffPolicyArgs
+    from oel_envs.runs.settings.resolving import UnusedFlagsError, load_presets, resolve_args
+    from oel_envs.runs.settings.speed import steps_per_second
+    from oel_envs.runs.settings.student_arguments import Memory, PPOArgs, StudentArgs
     from oel_envs.workers import open_workers
 
 __all__ = [
@@ -40,16 +40,16 @@ __all__ = [
     "upgraded_erl_state",
 ]
 _EXPORTS = {
-    "runs.arguments": ("RunArgs",),
-    "runs.builder_arguments": ("BuilderArgs",),
-    "runs.command_line": ("parse_args", "run_script", "spellings"),
-    "runs.fields": ("Range", "When", "also"),
+    "runs.settings.arguments": ("RunArgs",),
+    "runs.settings.builder_arguments": ("BuilderArgs",),
+    "runs.settings.command_line": ("parse_args", "run_script", "spellings"),
+    "runs.settings.fields": ("Range", "When", "also"),
     "runs.migrations.erl": ("upgraded_erl_state",),
-    "runs.off_policy_arguments": ("OffPolicyArgs",),
+    "runs.settings.off_policy_arguments": ("OffPolicyArgs",),
     "runs.run": ("Run",),
-    "runs.settings": ("UnusedFlagsError", "load_presets", "resolve_args"),
-    "runs.speed": ("steps_per_second",),
-    "runs.student_arguments": ("Memory", "PPOArgs", "StudentArgs"),
+    "runs.settings.resolving": ("UnusedFlagsError", "load_presets", "resolve_args"),
+    "runs.settings.speed": ("steps_per_second",),
+    "runs.settings.student_arguments": ("Memory", "PPOArgs", "StudentArgs"),
     "workers": ("open_workers",),
 }
 

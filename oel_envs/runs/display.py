@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from tqdm import tqdm
 
-from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.speed import steps_per_second
+from oel_envs.runs.settings.arguments import RunArgs
+from oel_envs.runs.settings.speed import steps_per_second
 
 _TICK_SECONDS = 0.5
 

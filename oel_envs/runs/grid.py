@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from oel_envs.errors import InputError, check_int
 from oel_envs.runs.config import OF_THIS_START
-from oel_envs.runs.fields import flag_of
+from oel_envs.runs.settings.fields import flag_of
 
 MAX_RUNS = 10_000
 _MAX_NAME_LENGTH = 120

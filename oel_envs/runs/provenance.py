@@ -15,8 +15,8 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from oel_envs.errors import InputError, warn
-from oel_envs.runs.arguments import RunArgs
 from oel_envs.runs.config import code_records
+from oel_envs.runs.settings.arguments import RunArgs
 from oel_envs.workers.own_code import digest, own_file, referenced, source_of_file
 
 _MAIN = ("__main__", "__mp_main__")

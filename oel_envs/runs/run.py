@@ -12,13 +12,13 @@ import numpy as np
 from oel_envs.agents.policy import POLICY_FILE, POLICY_VERSION, save_policies
 from oel_envs.errors import DamagedFileError, InputError, is_refusal, raised_by_us
 from oel_envs.levels import Level
-from oel_envs.runs.arguments import RunArgs
 from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START
 from oel_envs.runs.display import ProgressBar, first_lines
 from oel_envs.runs.folder import CHECKPOINT_FILE, RunFolder
 from oel_envs.runs.logs import HISTORY_FILE, LEVEL_NOTE, LEVELS_FILE, METRICS_FILE, append_rows
 from oel_envs.runs.provenance import Provenance
-from oel_envs.runs.student_arguments import StudentArgs
+from oel_envs.runs.settings.arguments import RunArgs
+from oel_envs.runs.settings.student_arguments import StudentArgs
 from oel_envs.runs.tracking import EventFile, tracked
 from oel_envs.runs.validation import Validation
 from oel_envs.tensor_file import read_tensor_file

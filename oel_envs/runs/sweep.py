@@ -21,9 +21,9 @@ from oel_envs.errors import DamagedFileError, InputError, check_choice, check_in
 from oel_envs.imports import import_modules
 from oel_envs.runs import RunArgs, spellings
 from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, read_config
-from oel_envs.runs.fields import flag_of
 from oel_envs.runs.grid import Point, fixed_fields, make_grid
 from oel_envs.runs.launch import Verdict, rehearse, start_training
+from oel_envs.runs.settings.fields import flag_of
 from oel_envs.workers.system import on_stop_signals, usable_cores
 
 OUTPUT_FILE = "output.log"

@@ -12,7 +12,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto import event_pb2, summary_pb2
 
 from oel_envs.errors import InputError
-from oel_envs.runs.arguments import RunArgs
+from oel_envs.runs.settings.arguments import RunArgs
 
 FLUSH_SECONDS = 10
 

@@ -6,8 +6,8 @@ from oel_envs.agents.policy import Network, Policy
 from oel_envs.evaluation import evaluate
 from oel_envs.evaluation.task import Task, without_training_arguments
 from oel_envs.levels import inspect_env
-from oel_envs.runs.speed import has_native_batch, steps_per_second
-from oel_envs.runs.student_arguments import StudentArgs
+from oel_envs.runs.settings.speed import has_native_batch, steps_per_second
+from oel_envs.runs.settings.student_arguments import StudentArgs
 
 MOST_SCORES = 20
 SHARE_OF_BUDGET = 0.1

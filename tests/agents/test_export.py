@@ -15,7 +15,7 @@ from oel_envs.cli import main
 from oel_envs.reports.saved import SavedRun
 
 onnxruntime = pytest.importorskip("onnxruntime")
-from oel_envs.agents.export import to_onnx  # noqa: E402
+from oel_envs.agents.saved.export import to_onnx  # noqa: E402
 
 MIXED = spaces.Dict(
     state=spaces.Box(-5, 5, (2,), np.float64),

@@ -14,9 +14,10 @@ from key_levels import DOOR_KEY, any_level
 
 import oel_envs
 from oel_envs import InputError, LevelError, MazeLevel, MinigridLevel, MinigridSpace
-from oel_envs.minigrid import cells, kernel, solver
+from oel_envs.minigrid import cells, kernel
 from oel_envs.minigrid.batch import Grids
 from oel_envs.minigrid.edits import Mutation
+from oel_envs.minigrid.solving import solver
 
 SPACE = MinigridSpace()
 

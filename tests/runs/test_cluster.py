@@ -18,8 +18,8 @@ from oel_envs.workers.borrowing import borrowed_envs
 
 POET = [*TINY_POET, "--env-id", "elsewhere:Elsewhere-v0", "--validator", "score-range", "--transfer", "one-shot"]
 RUNS = {
-    "poet": [*POET, "--total-steps", "15000"],
-    "poet es": [*POET, "--solver", "es", "--population", "136", "--total-steps", "60000"],
+    "poet": [*POET, "--iterations", "6"],
+    "poet es": [*POET[6:], "--solver", "es", "--solver-steps", "1", "--population", "136", "--iterations", "4"],
     "erl": [*TINY_ERL, "--env-id", "elsewhere:Elsewhere-v0", "--population", "20", "--total-steps", "6000"],
 }
 

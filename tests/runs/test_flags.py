@@ -62,7 +62,7 @@ def test_the_flags_of_level_replay(flags):
     swept, steps = OF_PLR | {"score": "--score maxmc" if "accel" in flags else "--score pvl"}, 380
     usual = [*SHORT[:-2], *flags.split()]
     if flags.split()[1] in ("plr", "robust-plr", "accel"):  # Their coin needs some iterations to show both sides.
-        usual, steps = [*usual, "--capacity", "24"], 900
+        usual, steps = [*usual, "--capacity", "48"], 1100
         swept |= {"minimum_fill": "--minimum-fill 1", "replay_probability": "--replay-probability 0.01"}
         swept |= {"start": "--start random"} if "accel" in flags else {}
     if "sfl" in flags:

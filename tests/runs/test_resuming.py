@@ -132,8 +132,19 @@ def test_ctrl_c_and_sigterm_save_first(unbroken, tmp_path, monkeypatch, capsys, 
 
 WALKER, MAZE = ["--env-kwargs", '{"max_steps": 40}'], TINY_RUN[:2]
 OTHERS = {
-    "poet": [*TINY_POET, *WALKER, "--transfer", "one-shot", "--total-steps", "15000"],
-    "poet es": [*TINY_POET, *WALKER, "--solver", "es", "--population", "136", "--total-steps", "90000"],
+    "poet": [*TINY_POET, *WALKER, "--transfer", "one-shot", "--iterations", "8"],
+    "poet es": [
+        *TINY_POET[6:],
+        *WALKER,
+        "--solver",
+        "es",
+        "--solver-steps",
+        "1",
+        "--population",
+        "136",
+        "--iterations",
+        "8",
+    ],
     "plr": [*TINY_PLR, *MAZE, "--total-steps", "3000"],
     "paired repaired": [
         *TINY_RUN,

@@ -21,7 +21,7 @@ import oel_envs
 from oel_envs import InputError
 from oel_envs.cli import main
 from oel_envs.runs import Range, RunArgs, UnusedFlagsError, When, resolve_args
-from oel_envs.runs.settings import resolve
+from oel_envs.runs.settings.resolving import resolve
 
 MAZE = TINY_RUN[:2]
 
@@ -132,7 +132,7 @@ def test_an_environment_may_recommend_nothing_else(name):
 
 def test_under_minutes_an_iteration_is_sized_to_the_environments_rate(monkeypatch):
     def iteration(rate):
-        monkeypatch.setattr("oel_envs.runs.student_arguments.steps_per_second", lambda args: rate)
+        monkeypatch.setattr("oel_envs.runs.settings.student_arguments.steps_per_second", lambda args: rate)
         args = resolve_args("plr", plr.Args(env_id="Idle-v0", minutes=1))
         return args.levels * args.steps_played
 

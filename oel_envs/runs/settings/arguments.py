@@ -16,8 +16,8 @@ from oel_envs.agents.policy import Policy, load_policy
 from oel_envs.errors import InputError, require_extra
 from oel_envs.levels.making import parse_env_kwargs
 from oel_envs.runs.config import resolve_run
-from oel_envs.runs.fields import Range, When, also, flag_of
 from oel_envs.runs.folder import CHECKPOINT_FILE
+from oel_envs.runs.settings.fields import Range, When, also, flag_of
 from oel_envs.workers import open_workers
 
 DEFAULT_MINUTES = 10.0

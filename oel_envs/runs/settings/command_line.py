@@ -13,9 +13,9 @@ from typing import Any
 import tyro
 
 from oel_envs.errors import InputError, exit_on_bad_input
-from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.fields import Setting, When, descriptions, settings_of
-from oel_envs.runs.settings import ArgsT
+from oel_envs.runs.settings.arguments import RunArgs
+from oel_envs.runs.settings.fields import Setting, When, descriptions, settings_of
+from oel_envs.runs.settings.resolving import ArgsT
 
 
 def run_script(args_type: type[ArgsT], train: Callable[[ArgsT], Any], argv: Sequence[str] | None = None) -> None:

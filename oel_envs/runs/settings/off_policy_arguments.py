@@ -16,9 +16,9 @@ from oel_envs.agents.off_policy.replay import ReplayBuffer
 from oel_envs.agents.off_policy.td3 import TD3, check_critic
 from oel_envs.errors import InputError, warn
 from oel_envs.levels.making import find_spec, make_env
-from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.fields import Range, When, also
-from oel_envs.runs.speed import steps_per_second
+from oel_envs.runs.settings.arguments import RunArgs
+from oel_envs.runs.settings.fields import Range, When, also
+from oel_envs.runs.settings.speed import steps_per_second
 from oel_envs.sparse.delayed import delays_rewards
 from oel_envs.workers.lockstep import Task
 

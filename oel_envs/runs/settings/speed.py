@@ -6,7 +6,7 @@ from typing import Any
 
 from oel_envs.levels import LevelEnv, make_env, make_vec
 from oel_envs.levels.making import find_spec
-from oel_envs.runs.arguments import RunArgs
+from oel_envs.runs.settings.arguments import RunArgs
 
 _SECONDS, _MEMBERS = 0.1, 32
 

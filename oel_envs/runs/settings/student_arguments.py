@@ -25,9 +25,9 @@ from oel_envs.agents.references import class_named, name_of
 from oel_envs.curricula import Planner
 from oel_envs.errors import InputError
 from oel_envs.levels import LevelEnv, LevelSpace
-from oel_envs.runs.arguments import RunArgs
-from oel_envs.runs.fields import Range, When, also
-from oel_envs.runs.speed import has_native_batch, steps_per_second
+from oel_envs.runs.settings.arguments import RunArgs
+from oel_envs.runs.settings.fields import Range, When, also
+from oel_envs.runs.settings.speed import has_native_batch, steps_per_second
 
 Memory = Literal["gru", "lstm", "none"]
 MAX_LEVELS, MAX_STEPS_PER_ITERATION, MAX_COUNT = 2**16, 2**28, 2**20
@@ -248,6 +248,14 @@ class PPOArgs(StudentArgs):
         """On each level: a whole number of rollouts."""
         assert self.steps_per_level is not None
         return math.ceil(self.steps_per_level / self.rollout_steps) * self.rollout_steps
+
+    def levels_in(self, iterations: int) -> int:
+        """Those of so many iterations, or of a third of the run if that is less: a buffer must fill in time."""
+        if self.total_steps is not None and self.steps_per_level is not None:
+            iterations = min(
+                iterations, self.total_steps // (3 * self.levels * self.steps_played * self.students_playing)
+            )
+        return self.levels * max(iterations, 1)
 
     def level_space(self, env: LevelEnv) -> LevelSpace:
         """The environment's own, or with --planner that space behind the filter."""

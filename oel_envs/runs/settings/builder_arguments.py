@@ -7,8 +7,8 @@ from oel_envs.agents import PPO, NetworkConfig, make_network
 from oel_envs.agents.features import Features
 from oel_envs.agents.network import MAX_WIDTH
 from oel_envs.levels import Builder
-from oel_envs.runs.fields import Range
-from oel_envs.runs.student_arguments import MAX_COUNT, Memory, PPOArgs
+from oel_envs.runs.settings.fields import Range
+from oel_envs.runs.settings.student_arguments import MAX_COUNT, Memory, PPOArgs
 
 
 @dataclass(kw_only=True)

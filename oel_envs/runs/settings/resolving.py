@@ -19,9 +19,9 @@ from oel_envs.agents.references import name_of
 from oel_envs.errors import InputError, check_choice, warn
 from oel_envs.imports import check_stored_names, import_modules
 from oel_envs.levels.making import find_spec, make_env
-from oel_envs.runs.arguments import RunArgs
 from oel_envs.runs.config import CONFIG_FILE, OF_THIS_START, read_config
-from oel_envs.runs.fields import When, flag_of, settings_of
+from oel_envs.runs.settings.arguments import RunArgs
+from oel_envs.runs.settings.fields import When, flag_of, settings_of
 
 ArgsT = TypeVar("ArgsT", bound=RunArgs)
 Values = Mapping[str, Any]

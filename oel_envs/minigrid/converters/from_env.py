@@ -71,7 +71,7 @@ def _rules_of(task: Any) -> str:
         raise LevelError(f"it has actions of its own, {task.action_space}")
     known = (*_PICKUP_TASKS, "UnlockEnv", "RedBlueDoorEnv", "MemoryEnv", "MiniGridEnv")
     for cls in own:
-        if not _is_minigrids(cls, *known) and cls.__module__ != "oel_envs.minigrid.to_env":
+        if not _is_minigrids(cls, *known) and cls.__module__ != "oel_envs.minigrid.converters.to_env":
             raise LevelError(f"{cls.__name__} has rules of its own, in {', '.join(sorted(vars(cls).keys() & _RULES))}")
     return own[0].__name__
 

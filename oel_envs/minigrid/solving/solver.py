@@ -7,9 +7,9 @@ import numpy as np
 from oel_envs.compiled import kernel
 from oel_envs.grids.gridworld import FORWARD, PICK_UP, TOGGLE, TURN_LEFT, TURN_RIGHT
 from oel_envs.minigrid import cells as c
-from oel_envs.minigrid.estimates import NEVER, estimate, keys_in, may_win
 from oel_envs.minigrid.kernel import GOES_ON, LOST, WON, act, is_waiting
 from oel_envs.minigrid.scene import Scene
+from oel_envs.minigrid.solving.estimates import NEVER, estimate, keys_in, may_win
 
 MAX_STATES = 1 << 18
 _FOUND, _IMPOSSIBLE, _GAVE_UP = range(3)

@@ -1,0 +1,1 @@
+"""To and from Minigrid's own environments."""

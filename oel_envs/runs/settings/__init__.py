@@ -1,0 +1,1 @@
+"""A trainer's flags, and how five layers make its settings."""
