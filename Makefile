@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-DEMO_MINUTES ?= 1
+DEMO_MINUTES ?= 2
 ifndef DEMO_DIR
 DEMO_DIR := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 endif

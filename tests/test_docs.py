@@ -17,9 +17,7 @@ TINY = {
     "plr": "--total-steps 1 --levels 4 --steps-per-level 1 --validate-every 0",
     "erl": "--total-steps 1 --test-episodes 1",
 }
-BENCHMARKS = sorted(
-    path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem not in ("common", "headlines")
-)
+BENCHMARKS = sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py") if path.stem != "common")
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
