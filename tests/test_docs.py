@@ -35,7 +35,8 @@ def test_examples_run(page, tmp_path, monkeypatch, request):
             if "--cluster" in words:
                 words[words.index("--cluster") + 1] = request.getfixturevalue("cluster").scheduler_address
             if words[1] == "train":
-                words += [*TINY[words[2]].split(), "--workers", "1", "--no-progress"]
+                words += [*TINY[words[2]].split(), "--no-progress", *["--workers", "1"] * ("--cluster" not in words)]
+                words += ["--total-steps", "1000"] * ("--resume" in words)
             main(words[1:])
             for unnamed in tmp_path.glob("runs/*-seed0"):
                 shutil.rmtree(unnamed)
