@@ -20,7 +20,10 @@ settings.load_profile("quick")
 if "torch" not in MISSING_MODULES:
     import torch
 
+    import oel_envs.runs.run
+
     torch.set_num_threads(1)  # Threads only slow networks this small.
+    oel_envs.runs.run.PATIENCE_SECONDS = 600  # Or a busy machine would change when a run saves.
 
 
 @pytest.hookimpl(wrapper=True)

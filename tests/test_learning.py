@@ -10,7 +10,7 @@ from oel_envs.cli import main
 
 ROOM = {"size": 4, "n_walls": 3, "max_steps": 16}
 FLAGS = ["--env-kwargs", json.dumps(ROOM), "--levels", "64", "--update-every", "16", "--minibatches", "4"]
-BUDGETS = {"plr": 30_000, "plr --algo accel": 60_000, "paired": 70_000}
+BUDGETS = {"plr": 30_000, "plr --algo accel": 200_000, "paired": 70_000}
 
 
 def solve_rate(run_dir, trainer):

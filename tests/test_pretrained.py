@@ -76,7 +76,7 @@ def test_an_agent_is_watched_on_the_suite_that_it_was_scored_on(capsys, monkeypa
 def test_a_packed_run_keeps_its_main_agent_and_says_what_made_it(trained_run, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     packing = importlib.import_module("pretrained")
-    monkeypatch.setattr(pretrained, "FOLDER", tmp_path)
+    monkeypatch.setattr("oel_envs.runs.config.SHIPPED", tmp_path)
     monkeypatch.setattr(SavedRun, "levels", lambda *_, **__: {"room": oel_envs.MazeLevel.empty(3)})
     card = packing.pack("tiny", trained_run, "oel train paired", "1a2b3c4", tmp_path)
     assert pretrained.card("tiny") == card and 0 < card["score"] == pytest.approx(card["by_level"]["room"], abs=1e-3)

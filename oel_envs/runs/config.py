@@ -12,7 +12,7 @@ from oel_envs.runs.migrations import upgraded
 
 CONFIG_FILE = "config.json"
 RUN_VERSION = 2
-PRETRAINED = "pretrained:"
+PRETRAINED, SHIPPED = "pretrained:", Path(__file__).parents[1] / "pretrained"
 OF_THIS_START = (
     "run_dir",
     "resume",
@@ -37,7 +37,7 @@ def resolve_run(path: str | PathLike[str]) -> Path:
 
 
 def shipped_runs() -> dict[str, Path]:
-    folders = (Path(__file__).parents[1] / "pretrained").glob(f"*/{CONFIG_FILE}")
+    folders = SHIPPED.glob(f"*/{CONFIG_FILE}")
     return {path.parent.name: path.parent for path in sorted(folders, key=lambda path: path.parent.name)}
 
 

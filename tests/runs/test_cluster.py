@@ -42,7 +42,7 @@ def test_a_copied_trainer_on_a_users_module_gives_one_result_anywhere_even_if_a_
     with monkeypatch.context() as patch:
         patch.setattr(Run, "log", log_and_kill_a_worker)
         far = ["--run-dir", str(tmp_path / "far"), "--cluster", cluster.scheduler_address]
-        patch.setattr(sys, "argv", [script, *RUNS[name], *far])
+        patch.setattr(sys, "argv", [script, *" ".join(RUNS[name]).replace("--workers 1", "").split(), *far])
         runpy.run_path(script, run_name="__main__")
     main(["train", trainer, *RUNS[name], "--run-dir", str(tmp_path / "near")])
     assert outcome(tmp_path / "far") == outcome(tmp_path / "near") and len(metrics_of(tmp_path / "far")) > 3

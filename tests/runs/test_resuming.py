@@ -145,7 +145,7 @@ OTHERS = {
         "--iterations",
         "8",
     ],
-    "plr": [*TINY_PLR, *MAZE, "--total-steps", "3000"],
+    "plr": [*TINY_PLR, *MAZE, "--shards", "2", "--total-steps", "3000"],
     "paired repaired": [
         *TINY_RUN,
         "--algo",

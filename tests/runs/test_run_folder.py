@@ -9,7 +9,7 @@ from helpers import TINY_RUN, contents_of, metrics_of, refusal
 
 import oel_envs
 from oel_envs.cli import main
-from oel_envs.runs.logs import read_log
+from oel_envs.runs import Run
 from oel_envs.tensor_file import read_tensor_file, write_tensor_file
 
 
@@ -108,8 +108,13 @@ def test_a_full_disk_keeps_the_last_checkpoint(run_dir, capsys, monkeypatch):
 
 
 def test_minutes_end_a_run_by_the_clock(tmp_path, monkeypatch):
-    clock = SimpleNamespace(monotonic=lambda: 25.0 * len(read_log(tmp_path, "metrics.jsonl")))
-    monkeypatch.setattr("oel_envs.runs.run.time", clock)  # Each iteration takes 25 seconds.
+    def log_and_take_25_seconds(*arguments, **options):
+        log(*arguments, **options)
+        iterations.append(1)
+
+    iterations, log = [], Run.log
+    monkeypatch.setattr(Run, "log", log_and_take_25_seconds)
+    monkeypatch.setattr("oel_envs.runs.run.time", SimpleNamespace(monotonic=lambda: 25.0 * len(iterations)))
     flags = ["train", "paired", "--run-dir", str(tmp_path), "--validate-every", "0", *TINY_RUN]
     main([*flags, "--minutes", "1"])
     assert [row["seconds"] for row in metrics_of(tmp_path, drop=())] == [0, 25, 50]

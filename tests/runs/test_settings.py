@@ -145,7 +145,7 @@ def test_the_configuration_records_each_values_layer_also_after_a_resume(tmp_pat
     main([*flags, "--resume", "--total-steps", "200"])
     config = json.loads((tmp_path / "config.json").read_text())
     assert config["layers"].keys() == config["args"].keys()
-    assert [config["layers"][name] for name in ("levels", "entropy", "algo")] == ["given", "environment", "default"]
+    assert [config["layers"][name] for name in ("levels", "one_hot", "algo")] == ["given", "environment", "default"]
     assert config["budgets"] == [{"total_steps": 1, "minutes": None, "until_step": 128}]
 
 

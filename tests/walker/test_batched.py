@@ -7,7 +7,7 @@ from helpers import assert_same
 
 import oel_envs
 from oel_envs import WalkerLevel
-from oel_envs.runs import play_episodes
+from oel_envs.evaluation import play_episodes
 
 LEVELS = {
     "flat": {},

@@ -126,7 +126,9 @@ class RunArgs(metaclass=_HoldsOnlyWhatIsGiven):
     @property
     def layers(self) -> Mapping[str, str]:
         """Where each value comes from: `default`, `environment`, `preset`, `stored` or `given`."""
-        return getattr(self, "_layers", None) or dict.fromkeys(vars(self), "given")
+        if not hasattr(self, "_layers"):  # They are not resolved yet.
+            return {item.name: "given" if item.name in vars(self) else "default" for item in dataclasses.fields(self)}
+        return self._layers
 
     def env_arguments(self) -> dict[str, Any]:
         kwargs: Any = self.env_kwargs
