@@ -165,7 +165,7 @@ def score_range(population: Population, jobs: Sequence[Job]) -> list[str | None]
 def solvability(population: Population, jobs: Sequence[Job]) -> list[str | None]:
     """PINSKY's: an untrained agent never succeeds, but a search does; or with no search, the given agent once."""
     novice, levels = population.solver.new_agent(population.rng), [level for _, level in jobs]
-    is_easy = population.play([(novice, level) for level in levels]).successes.any(1)
+    is_easy: Any = population.play([(novice, level) for level in levels]).successes.any(1)
     solvable: Any = [easy or population.space.is_solvable(level) for easy, level in zip(is_easy, levels, strict=True)]
     if None in solvable:
         solvable = population.play(jobs).successes.any(1)

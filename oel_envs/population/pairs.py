@@ -88,7 +88,7 @@ class Population:
         returns = self.play(jobs, first).returns
         means, unclear = returns.mean(1), np.flatnonzero((returns.max(1) >= low) & (returns.min(1) <= high))
         if len(unclear):
-            rest = self.play([jobs[number] for number in unclear], episodes - first).returns
+            rest = self.play([jobs[number] for number in unclear.tolist()], episodes - first).returns
             means[unclear] = np.hstack([returns[unclear], rest]).mean(1)
         return means
 
@@ -159,7 +159,8 @@ class Population:
         return [vars(pair) | {"level": pair.level.to_dict()} for pair in self.pairs]
 
     def restore(self, state: list[dict[str, Any]]) -> None:
-        self.pairs = [Pair(**saved | {"level": level_from_dict(saved["level"])}) for saved in state]
+        rows: Any = (saved | {"level": level_from_dict(saved["level"])} for saved in state)
+        self.pairs = [Pair(**row) for row in rows]
 
     def policies(self) -> dict[str, Any]:
         """The oldest active pair's comes first, and so is the run's main agent."""

@@ -56,7 +56,7 @@ def learn(
 ) -> tuple[Agent, int]:
     """A worker's task: one step. The learning rate falls to 0 at its end, which leaves a steadier policy."""
     if is_careful:  # Otherwise an agent trades failures for speed.
-        gentler = {"learning_rate": 0.4 * args.learning_rate, "entropy_weight": args.entropy / 2}
+        gentler: Any = {"learning_rate": 0.4 * args.learning_rate, "entropy_weight": args.entropy / 2}
         learner.config = replace(learner.config, **gentler, discount=1 - (1 - args.discount) / 5, reward_floor=None)
     band = 0 if is_careful else round(args.band * args.ppo_envs)
     with closing(make_vec(args.env_id, args.ppo_envs, "Disabled", **args.training_arguments())) as envs:

@@ -23,7 +23,7 @@ def arguments(stored: dict[str, Any]) -> dict[str, Any]:
 
 def method(args: dict[str, Any]) -> str:
     """A paper's name only with its modules and none of our additions. Sizes, such as the capacity, do not count."""
-    papers = {
+    papers: dict[tuple[str, ...], str] = {
         ("score-range", "encoding", "one-shot"): "poet",
         ("score-range", "pata-ec", "promising"): "enhanced-poet",
         ("solvability", "encoding", "zero-shot"): "pinsky",

@@ -8,7 +8,7 @@ _NOTHING_TO_PLAN = ("oel/Walker", "oel/Wrapped")
 
 def plr_arguments(stored: dict[str, Any]) -> dict[str, Any]:
     """The planner was on unless it was turned off, also where it did nothing. Learnability had a prior."""
-    args = _ADDED | {"planner": True, "replay_probability": None} | stored
+    args: dict[str, Any] = _ADDED | {"planner": True, "replay_probability": None} | stored
     env_id, has_searched = args["env_id"].rpartition(":")[2], args.pop("solvable_search", False)
     is_idle = env_id.startswith(_NOTHING_TO_PLAN) or (env_id.startswith("oel/Griddly") and not has_searched)
     if is_idle or not (args.get("solvable_only", True) or args.get("candidates") != 1):

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import torch
 import tyro
@@ -41,6 +41,10 @@ class RunArgs(metaclass=_HoldsOnlyWhatIsGiven):
     """The run."""
 
     __slots__ = ("__dict__", "__weakref__", "_layers", "_memo")  # So that `vars(args)` holds only arguments.
+
+    if TYPE_CHECKING:
+        _layers: dict[str, str] = field(init=False)
+        _memo: dict[str, Any] = field(init=False)
 
     budgets: ClassVar[tuple[str, ...]] = ("total_steps", "minutes")
     """A run needs one of these. Any that the user gives take the place of all those of a preset or a resumed run."""

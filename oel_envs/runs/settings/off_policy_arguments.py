@@ -153,12 +153,13 @@ class OffPolicyArgs(RunArgs):
 
     def make_replay(self, task: Task) -> ReplayBuffer:
         assert self.run_dir is not None
-        sampling = self.batch_size, self.n_step, self.discount, self.recency, self.device
+        sampling: Any = self.batch_size, self.n_step, self.discount, self.recency, self.device
         return ReplayBuffer(self.run_dir, self.buffer_size if self.has_learner else 1, *task.sizes, *sampling)
 
     def make_learner(self, task: Task, kind: type[TD3], actor: nn.Module, critic: Callable[[], nn.Module]) -> TD3:
-        settings = {field.name: getattr(self, field.name, None) for field in dataclasses.fields(TD3)}
+        settings: dict[str, Any] = {field.name: getattr(self, field.name, None) for field in dataclasses.fields(TD3)}
         settings |= {"policy_frequency": 1, "policy_noise": 0.0} if self.learner == "ddpg" else {}
         critics = nn.ModuleList(critic() for _ in range(1 + (self.learner == "td3"))).to(self.device)
         check_critic(critics[0], *task.sizes, self.device)
-        return kind(**settings | {"actor": actor.to(self.device), "critics": critics})
+        settings |= {"actor": actor.to(self.device), "critics": critics}
+        return kind(**settings)

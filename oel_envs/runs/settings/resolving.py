@@ -77,6 +77,7 @@ def resolve_args(trainer: str, args: ArgsT, presets: Mapping[str, Values] | None
     label = re.sub(r"[^\w.-]+", "-", f"{trainer}-{args.exp_name or ''}")[:80].rstrip("-")
     run_dir = Path(args.run_dir or f"runs/{label}-{time.strftime('%Y%m%d-%H%M%S')}-seed{args.seed}")
 
+    preset: Values
     if is_resumed := args.resume and (run_dir / CONFIG_FILE).exists():
         preset, stored = {}, _stored_values(trainer, run_dir, args, given, presets)
         given = {name: value for name, value in given.items() if name != "env_kwargs"}
@@ -111,7 +112,7 @@ def load_presets(trainer: str) -> dict[str, Values]:
 
 def _selected(preset: Values, args: RunArgs) -> dict[str, Any]:
     """The preset's values under these settings. Its `env_kwargs` belong to its own environment alone."""
-    values, tables = {}, [preset]
+    values, tables = dict[str, Any](), [preset]
     for table in tables:
         values |= {name: None if value == "None" else value for name, value in table.items() if name != "when"}
         for name, cases in table.get("when", {}).items():
