@@ -28,6 +28,8 @@ class Film(NamedTuple):
     env_id: str
     page: str
     env_kwargs: str = "{}"
+    frames: int = FRAMES
+    """For each level. Beams change most of a picture, which makes a long film large."""
 
 
 FILMS = {
@@ -35,8 +37,8 @@ FILMS = {
     "minigrid": Film("oel/Minigrid-v0", "minigrid.md"),
     "maze-builder": Film("oel/MazeBuilder-v0", "builder_game.md"),
     "sokoban": Film("oel/Sokoban-v0", "sokoban.md"),
-    "navigation": Film("oel/Navigation-v0", "navigation.md"),
-    "navigation-team": Film("oel/NavigationTeam-v0", "navigation.md"),
+    "navigation": Film("oel/Navigation-v0", "navigation.md", frames=16),
+    "navigation-team": Film("oel/NavigationTeam-v0", "navigation.md", frames=16),
     "poet": Film("oel/Walker-v0", "poet.md"),
     "walker": Film("oel/Walker-v0", "walker.md"),
     "walker-cppn": Film("oel/WalkerCppn-v0", "walker.md"),
@@ -62,7 +64,12 @@ def film_trained(name: str, path: Path) -> None:
     start_only = {"max_episode_steps": MUJOCO_STEPS} if run.level_space is None else {}
     task, count = Task(run.env_id, run.env_kwargs | start_only), 6 if card["measure"] == "solve_rate" else 2
     write_film(
-        path, run.policy_for, task, some(run.levels(suite=card.get("suite")), count), frames=FRAMES, largest=WIDTH
+        path,
+        run.policy_for,
+        task,
+        some(run.levels(suite=card.get("suite")), count),
+        frames=FILMS[name].frames,
+        largest=WIDTH,
     )
 
 
