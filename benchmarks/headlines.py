@@ -26,7 +26,11 @@ def tables() -> list[str]:
     ]
     erl = "ERL with return decomposition"
     lines = [
-        of_league("Eight standard mazes, solved within 450 steps, after 30M steps", "maze", "Eight mazes"),
+        of_league(
+            "Eight standard mazes, solved after 30M steps; the time limit is raised from 250 to the published 450",
+            "maze",
+            "Eight mazes",
+        ),
         of_league("Boxoban's test set, solved, after 30M steps on a naive generator", "sokoban", "Boxoban's test set"),
         of_robots("One robot, solvable maps won, after 60M steps", 1),
         of_robots("Four robots, the same", 4),

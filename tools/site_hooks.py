@@ -64,7 +64,7 @@ def curves_section(trainer: str) -> str:
     if not _pretrained_runs(trainer):
         return ""
     return (
-        "\n\n## Learning curves\n\nThe runs that made the [pretrained agents](pretrained.md), one seed each. "
+        "\n\n## Learning curves\n\nRuns that made [pretrained agents](pretrained.md), one seed each. "
         f"[Results](results.md) has the baselines.\n\n![Learning curves](curves/{trainer}.svg)"
     )
 
@@ -84,7 +84,10 @@ def flags_section(trainer: str) -> str:
 
 def _pretrained_runs(trainer: str) -> list[RunRecord]:
     runs = (RunRecord(pretrained.FOLDER / name) for name in pretrained.names())
-    return [run for run in runs if run.config["trainer"] == trainer]
+    own = [run for run in runs if run.config["trainer"] == trainer]
+    return [
+        run for run in own if trainer != "plr" or "validation/return" in run.curves
+    ]  # Only held-out scores are drawn.
 
 
 def _resolved(source: str, link: str) -> str:
