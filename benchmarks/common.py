@@ -80,8 +80,7 @@ def time_training(trainer: str, cores: int, steps: int, more: str = "", warm_up:
             run_dir,
             "--total-steps",
             str(steps),
-            "--workers",
-            str(cores),
+            *["--workers", str(cores)] * ("--cluster" not in more),
             "--no-progress",
             *shlex.split(more),
         ]

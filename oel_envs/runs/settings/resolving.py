@@ -193,7 +193,7 @@ def _refuse_unused(args: RunArgs, env: Any) -> None:
     reasons = args.unused(env)
     for name, setting in settings_of(type(args)).items():
         if unmet := [when for when in setting.noted(When) if not when(args)]:
-            reasons[name] = f"except {unmet[0].text}"
+            reasons[name] = f"except {unmet[0].text}".replace("except without", "with")
     names = [name for name in reasons if name in args.given and getattr(args, name) not in (None, 0, "none")]
     if names:
         error = UnusedFlagsError("; ".join(f"{flag_of(name)} has no effect {reasons[name]}" for name in names))
