@@ -13,14 +13,14 @@ from oel_envs.errors import InputError, require_extra
 from oel_envs.imports import import_modules
 from oel_envs.runs import logs
 from oel_envs.runs.config import PRETRAINED as PREFIX
+from oel_envs.runs.config import SHIPPED, shipped_runs
 from oel_envs.runs.config import resolve_run as resolve
-from oel_envs.runs.config import shipped_runs
 
 if TYPE_CHECKING:
     from oel_envs.agents.policy import Policy
 
 CARD_FILE, CARD_VERSION = "card.json", 1
-FOLDER = Path(__file__).parent
+FOLDER = SHIPPED
 
 
 def names() -> list[str]:

@@ -62,11 +62,10 @@ def read_config(run_dir: Path) -> dict[str, Any]:
     raise DamagedFileError(f"{path}: the file is damaged, or is not a run's configuration")
 
 
-def check_stored_environment(run_dir: Path) -> dict[str, Any]:
-    """The run's arguments, once it is known that making its environment imports nothing that only the run names."""
+def check_stored_environment(run_dir: Path) -> None:
+    """Refuse a run whose environment would import something that only the run names."""
     args = read_config(run_dir)["args"]
     check_stored_names({name: args[name] for name in ("env_id", "env_kwargs")}, run_dir / CONFIG_FILE)
-    return args
 
 
 def write_config(run_dir: Path, content: dict[str, Any]) -> None:
