@@ -68,7 +68,7 @@ def test_commands_need_no_other_flag_and_write_in_the_current_folder(tmp_path, c
 
 def test_an_agent_is_watched_on_the_suite_that_it_was_scored_on(capsys, monkeypatch):
     filmed = {}
-    monkeypatch.setattr("oel_envs.commands.looking.write_film", lambda *given: filmed.update(given[3]))
+    monkeypatch.setattr("oel_envs.commands.looking.film", lambda *given: filmed.update(given[2]) or b"")
     printed_by(capsys, "watch", "pretrained:walker", "--out", "walker.gif")
     assert filmed and filmed.keys() <= pretrained.card("walker")["by_level"].keys()
 

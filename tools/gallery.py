@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oel_envs import pretrained
 from oel_envs.evaluation.task import NamedLevels, Task
-from oel_envs.reports.drawing.films import spread, write_film
+from oel_envs.reports.drawing import films
 from oel_envs.reports.saved import SavedRun
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -55,7 +55,7 @@ FILMS = {
 def some(levels: NamedLevels, count: int) -> NamedLevels:
     """Evenly spread, so that no level is picked for how the agent does on it."""
     names = list(levels)
-    return {names[place]: levels[names[place]] for place in spread(len(names), count)}
+    return {names[place]: levels[names[place]] for place in films.spread(len(names), count)}
 
 
 def film_trained(name: str, path: Path) -> None:
@@ -63,21 +63,15 @@ def film_trained(name: str, path: Path) -> None:
     run = SavedRun(pretrained.resolve(pretrained.PREFIX + name), card["agent"])
     start_only = {"max_episode_steps": MUJOCO_STEPS} if run.level_space is None else {}
     task, count = Task(run.env_id, run.env_kwargs | start_only), 6 if card["measure"] == "solve_rate" else 2
-    write_film(
-        path,
-        run.policy_for,
-        task,
-        some(run.levels(suite=card.get("suite")), count),
-        frames=FILMS[name].frames,
-        largest=WIDTH,
-    )
+    levels = some(run.levels(suite=card.get("suite")), count)
+    path.write_bytes(films.film(run.policy_for, task, levels, frames=FILMS[name].frames, largest=WIDTH))
 
 
 def film_random(film: Film, path: Path) -> None:
     task = Task(film.env_id, json.loads(film.env_kwargs) | {"max_episode_steps": RANDOM_STEPS})
     task.action_space.seed(0)
     levels = {"random actions": list(task.levels().values())[-1]}
-    write_film(path, lambda _: lambda _: task.action_space.sample(), task, levels, largest=WIDTH)
+    path.write_bytes(films.film(lambda _: lambda _: task.action_space.sample(), task, levels, largest=WIDTH))
 
 
 def page() -> str:

@@ -19,8 +19,8 @@ from oel_envs.levels import Level, ParameterLevel, load_named_levels
 from oel_envs.levels.making import inspect_env, parse_env_kwargs
 from oel_envs.levels.pictures import contact_sheet, save_picture
 from oel_envs.reports.captions import caption, logged_levels
-from oel_envs.reports.drawing.films import spread, write_film
-from oel_envs.reports.files import FIGURE_SUFFIXES, check_output
+from oel_envs.reports.drawing.films import film, spread
+from oel_envs.reports.files import FIGURE_SUFFIXES, check_output, write_file
 from oel_envs.reports.records import RunRecord
 
 SHOWN_LEVELS = 100
@@ -99,7 +99,7 @@ def watch(args: Namespace) -> None:
     from oel_envs.reports.saved import SavedRun
 
     run = SavedRun(path, args.agent, args.run, RunRecord(path, args.run).make_task(parse_env_kwargs(args.env_kwargs)))
-    write_film(out, run.policy_for, run.task, _spread(chosen_levels(run, args), args.count), args.seed)
+    write_file(out, film(run.policy_for, run.task, _spread(chosen_levels(run, args), args.count), args.seed))
     print(f"Wrote {out}")
     if args.out is None and _has_screen():
         webbrowser.open(out.resolve().as_uri())

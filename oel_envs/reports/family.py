@@ -3,11 +3,21 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from oel_envs.errors import InputError, LevelError
-from oel_envs.levels import Level, level_from_dict
+from oel_envs.levels import Level, LevelSpace, level_from_dict
 from oel_envs.runs.config import check_stored_environment
 from oel_envs.runs.logs import HISTORY_FILE, iter_log
+
+
+class Transfer(NamedTuple):
+    """A pair took the agent of `source`, and its score went from `before` to `score`, where those were recorded."""
+
+    step: int
+    source: int
+    before: float | None = None
+    score: float | None = None
 
 
 @dataclass
@@ -22,8 +32,13 @@ class Pair:
     solved: int | None = None
     retired: int | None = None
     best_score: float | None = None
-    transfers: list[tuple[int, int]] = field(default_factory=list)
-    """When it took another pair's agent, and whose."""
+    transfers: list[Transfer] = field(default_factory=list)
+    """The first is at its birth, if it began with another agent than its parent's."""
+
+    @property
+    def decisive_transfer(self) -> Transfer | None:
+        """The last before its level was solved."""
+        return next((one for one in self.transfers[::-1] if self.solved is not None and one.step < self.solved), None)
 
     @property
     def agent(self) -> str:
@@ -36,6 +51,20 @@ class Family:
     pairs: list[Pair]
     rejections: Counter[str]
     """How many children were rejected, for each reason."""
+
+    def hardest_solved(self, space: LevelSpace | None) -> list[Pair]:
+        """Hardest first: by the space's `default_score` if it has one, and then by the number of ancestors."""
+        depths: dict[int | None, int] = {None: -1}
+        for pair in self.pairs:
+            depths[pair.number] = depths[pair.parent] + 1
+
+        def difficulty(pair: Pair) -> tuple[float, int]:
+            try:
+                return space.default_score(pair.level) if space else 0, depths[pair.number]
+            except InputError:
+                return 0, depths[pair.number]
+
+        return sorted((pair for pair in self.pairs if pair.solved is not None), key=difficulty, reverse=True)
 
 
 def read_family(run_dir: Path) -> Family:
@@ -53,6 +82,8 @@ def read_family(run_dir: Path) -> Family:
                 pairs[number] = Pair(
                     number, parent if parent in pairs else None, level, _numbers(event.get("description")), step
                 )
+                if isinstance(source := event.get("source"), int) and source != parent:
+                    pairs[number].transfers.append(Transfer(step, source))
             case {"event": "rejection", "reason": str(reason)}:
                 rejections[reason] += 1
             case {"event": "best", "pair": int(number), "score": int(score) | float(score)} if number in pairs:
@@ -60,7 +91,7 @@ def read_family(run_dir: Path) -> Family:
             case {"event": "transfer", "pair": int(number), "source": int(source), "step": int(step)} if (
                 number in pairs
             ):
-                pairs[number].transfers.append((step, source))
+                pairs[number].transfers.append(Transfer(step, source, *map(_numbers(event).get, ("before", "score"))))
             case {"event": "solved", "pair": int(number), "step": int(step)} if number in pairs:
                 pairs[number].solved = step
             case {"event": "retirement", "pair": int(number), "step": int(step)} if number in pairs:

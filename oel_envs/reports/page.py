@@ -1,30 +1,24 @@
 """One self-contained HTML page about runs."""
 
-import base64
-import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 
-from matplotlib.figure import Figure
-from PIL import Image
-
 from oel_envs.errors import InputError, warn
 from oel_envs.evaluation.scores import MAX_LEVEL_ROWS
 from oel_envs.evaluation.table import Table, printable
-from oel_envs.levels import Level
 from oel_envs.reports import tables
 from oel_envs.reports.comparison import Comparison
-from oel_envs.reports.drawing import curves, level_figures, score_figures, tree
-from oel_envs.reports.drawing.style import figure_bytes
-from oel_envs.reports.family import Family, Pair, read_family
+from oel_envs.reports.drawing import curves, level_figures, score_figures
+from oel_envs.reports.family import read_family
 from oel_envs.reports.files import write_file
-from oel_envs.reports.records import Group, RunRecord
+from oel_envs.reports.markup import folded, inline_svg, scrolling, svg
+from oel_envs.reports.records import Group
 from oel_envs.reports.rules import comparable_sets
+from oel_envs.reports.story import story
 
-MAX_METHODS_WITH_LEVELS, MAX_PAIRS_LISTED = 6, 200
-_MAX_INDENT = 12
+MAX_METHODS_WITH_LEVELS = 6
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2em auto; padding: 0 1em; max-width: 72em; color: #222 }
 h2 { margin-top: 1.6em; border-bottom: 1px solid #ddd } h3 { overflow-wrap: anywhere } small { color: #666 }
@@ -33,6 +27,7 @@ svg { max-width: 100%; height: auto } .large svg { zoom: 1.3 } pre { white-space
 .charts svg { width: 100% } .charts figcaption { font-weight: 600; padding-left: 16%; overflow-wrap: anywhere }
 .legend { position: sticky; top: 0; background: white; max-height: 30vh; overflow: auto; text-align: center }
 .pair { padding-left: .6em; border-left: 4px solid #b3b3b3 } .pair.solved { border-color: #3f90da }
+.films { display: flex; flex-wrap: wrap; gap: 1em } .films img { max-height: none }
 img { display: block; max-width: 100%; max-height: 10em } summary { cursor: pointer } .table { overflow-x: auto }
 table { border-collapse: collapse; margin: .8em 0; font-variant-numeric: tabular-nums }
 td, th { padding: .15em .7em; text-align: right; border-bottom: 1px solid #ddd } tr > :first-child { text-align: left }
@@ -64,20 +59,20 @@ def write_report(path: Path, groups: Sequence[Group], comparison: Comparison | N
 def _scores(comparison: Comparison) -> Iterator[str]:
     by_family = len(comparison.level_names) > MAX_LEVEL_ROWS
     yield f"<h2>Scores <small>episodes on each level: {comparison.runs[0]['episodes']}</small></h2>"
-    yield _table(tables.ranked_table(comparison))
+    yield scrolling(tables.ranked_table(comparison))
     yield f"<p><small>{escape(' '.join(tables.ranking_notes(comparison)))}</small></p>"
-    yield _svg(score_figures.intervals_figure(comparison), "The IQM and the mean, with 95% intervals")
-    yield _svg(score_figures.by_level_figure(comparison), "Scores by level")
+    yield svg(score_figures.intervals_figure(comparison), "The IQM and the mean, with 95% intervals")
+    yield svg(score_figures.by_level_figure(comparison), "Scores by level")
     if len(comparison.ranked) == 1:
-        yield _folded("By level", _table(tables.method_table(comparison, by_family)))
+        yield folded("By level", scrolling(tables.method_table(comparison, by_family)))
     else:
-        yield _folded("By level", _table(tables.by_level_table(comparison, by_family)))
-        yield _folded("The probability that a row improves on a column", _table(tables.improvement_table(comparison)))
+        yield folded("By level", scrolling(tables.by_level_table(comparison, by_family)))
+        yield folded("The probability that a row improves on a column", scrolling(tables.improvement_table(comparison)))
 
 
 def _curves(task: str, groups: Sequence[Group]) -> Iterator[str]:
     def charts(names: Iterable[str]) -> str:
-        drawn = ((escape(name), _inline(curves.metric_figure(groups, name), name)) for name in names)
+        drawn = ((escape(name), inline_svg(curves.metric_figure(groups, name), name)) for name in names)
         figures = "".join(f"<figure><figcaption>{name}</figcaption>{chart}</figure>" for name, chart in drawn)
         return f'<div class="charts">{figures}</div>'
 
@@ -85,12 +80,12 @@ def _curves(task: str, groups: Sequence[Group]) -> Iterator[str]:
         return
     yield f"<section><h2>Learning curves on {escape(task)}</h2>"
     if headline := curves.headline_metric(groups):
-        yield _table(_last_values(groups, headline))
+        yield scrolling(_last_values(groups, headline))
     yield "<p><small>Lines are means over seeds, and bands their 95% intervals.</small></p>"
-    yield _svg(curves.legend_figure(groups), "Legend", "legend")
+    yield svg(curves.legend_figure(groups), "Legend", "legend")
     yield charts(name for name in curves.HELD_OUT if name in names)
     others = charts(name for name in names if name not in curves.HELD_OUT)
-    yield _folded("Metrics of training, on each run's own levels: they cannot rank methods", others) + "</section>"
+    yield folded("Metrics of training, on each run's own levels: they cannot rank methods", others) + "</section>"
 
 
 def _last_values(groups: Sequence[Group], metric: str) -> Table:
@@ -108,66 +103,14 @@ def _levels(group: Group) -> str:
     run = group.runs[0]
     about = f"{escape(group.name)} <small>{escape(run.name)}</small>"
     if (family := read_family(run.path)).pairs:
-        return f"<h2>Family tree of {about}</h2>{_family(family, run)}"
+        return f"<h2>Family tree of {about}</h2>{story(family, run)}"
     try:
         figure = level_figures.levels_figure(run.path)
     except NotImplementedError:  # A user's own kind of level need not have a picture.
         return ""
-    return f"<h2>Levels of {about}</h2>{_svg(figure, 'Levels over training')}" if figure else ""
-
-
-def _family(family: Family, run: RunRecord) -> str:
-    rejected = ", ".join(f"{count} {reason}" for reason, count in family.rejections.most_common()) or "none"
-    ordered = tree.in_tree_order(family.pairs)
-    listed = "".join(_pair(pair, depth) for pair, depth in ordered[:MAX_PAIRS_LISTED])
-    title = f"The first {MAX_PAIRS_LISTED} pairs" if len(ordered) > MAX_PAIRS_LISTED else "The pairs and their levels"
-    figure = _svg(tree.tree_figure(family, run.spent["step"]), "Family tree")
-    return f"{figure}<p>Children rejected: {escape(rejected)}.</p>{_folded(title, listed)}"
-
-
-def _pair(pair: Pair, depth: int) -> str:
-    notes = [f"Pair {pair.number}" + ("" if pair.parent is None else f", child of {pair.parent}")]
-    if pair.best_score is not None:
-        notes.append(f"best score {pair.best_score:.4g}")
-    events = {"born": pair.born, "solved": pair.solved, "retired": pair.retired}
-    notes += [f"{event} at step {step:,}" for event, step in events.items() if step is not None]
-    if pair.transfers:
-        notes.append(f"agents from {', '.join(str(source) for _, source in pair.transfers)}")
-    numbers = ", ".join(f"{name} {value:.3g}" for name, value in pair.description.items() if value)
-    style = "pair" if pair.solved is None else "pair solved"
-    return (
-        f'<figure class="{style}" style="margin-left: {min(depth, _MAX_INDENT)}em">{_picture(pair.level)}'
-        f"<figcaption>{escape('; '.join(notes))}<br><small>{escape(numbers)}</small></figcaption></figure>"
-    )
-
-
-def _picture(level: Level) -> str:
-    try:
-        picture = Image.fromarray(level.draw())
-    except NotImplementedError:
-        return ""
-    content = io.BytesIO()
-    picture.quantize(32, Image.Quantize.FASTOCTREE).save(content, "png")
-    return f'<img alt="Level {level.id}" src="data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}">'
+    return f"<h2>Levels of {about}</h2>{svg(figure, 'Levels over training')}" if figure else ""
 
 
 def _configurations(group: Group) -> str:
-    runs = (_folded(run.name, f"<pre>{escape(json.dumps(run.config, indent=2))}</pre>") for run in group.runs)
+    runs = (folded(run.name, f"<pre>{escape(json.dumps(run.config, indent=2))}</pre>") for run in group.runs)
     return f"<h3>{escape(group.title)} <small>on {escape(group.task_name)}</small></h3>{''.join(runs)}"
-
-
-def _folded(title: str, content: str) -> str:
-    return f"<details><summary>{escape(title)}</summary>{content}</details>"
-
-
-def _table(table: Table) -> str:
-    return f'<div class="table">{table.html()}</div>'
-
-
-def _svg(figure: Figure, description: str, style: str = "large") -> str:
-    return f'<figure class="{style}">{_inline(figure, description)}</figure>'
-
-
-def _inline(figure: Figure, description: str) -> str:
-    drawing = figure_bytes(figure, "svg").decode().partition("<svg")[2]  # What comes before is for a file of its own.
-    return f'<svg role="img" aria-label="{escape(description)}"{drawing}'

@@ -144,3 +144,32 @@ def test_the_report_shows_poets_tree_and_says_what_it_cannot_read(study, tmp_pat
     tags, text = parsed(tmp_path / "report.html")
     assert [found["src"][:14] for tag, found in tags if tag == "img"] == ["data:image/png"] * 2
     assert "Birth from a parent" in text and any("history.jsonl: the birth of pair 0" in line for line in text)
+
+
+def test_a_transfer_mattered_if_it_was_the_last_before_the_level_was_solved(tmp_path):
+    births = [(0, None, None, 0), (1, 0, 0, 5), (2, 1, 0, 0), (3, 0, 0, 0)]
+    events = [
+        {"event": "birth", "pair": pair, "parent": parent, "source": source, "step": 0}
+        | {"level": oel_envs.WalkerLevel(roughness=roughness).to_dict()}
+        for pair, parent, source, roughness in births
+    ]
+    transfers = [(1, 0, 10), (1, 2, 20), (1, 0, 40), (3, 1, 10)]
+    events += [
+        {"event": "transfer", "pair": pair, "source": source, "step": step, "before": 1.0, "score": 2.0}
+        for pair, source, step in transfers
+    ]
+    events += [{"event": "solved", "pair": pair, "step": 30} for pair in range(3)]
+    run = copy_run(POET, tmp_path / "run", [(100, 0)])
+    (run / "history.jsonl").write_text("".join(json.dumps(event) + "\n" for event in events))
+    family = read_family(run)
+    assert [pair.decisive_transfer for pair in family.pairs] == [None, (20, 2, 1, 2), (0, 0, None, None), None]
+    assert [pair.number for pair in family.hardest_solved(oel_envs.WalkerSpace())] == [1, 2, 0]
+    assert [pair.number for pair in family.hardest_solved(None)] == [2, 1, 0]
+
+
+def test_the_report_films_the_hardest_levels_solved(tmp_path, capsys):
+    pytest.importorskip("Box2D")
+    printed_by(capsys, "report", "pretrained:poet", "--out", tmp_path / "report.html")
+    tags, text = parsed(tmp_path / "report.html")
+    assert sum(tag == "img" and found["src"].startswith("data:image/gif") for tag, found in tags) == 3
+    assert {"Transfers that mattered", "agent of"} <= text

@@ -52,7 +52,7 @@ def test_a_film_is_captioned_and_a_long_episode_is_shown_faster(tmp_path, monkey
     captions, frame = [], films._frame
     monkeypatch.setattr(films, "_frame", lambda *parts: captions.append(parts[2:]) or frame(*parts))
     task, levels = Task("oel/Maze-v0", {"max_steps": 90}), {"open": CORRIDOR, "shut": BLOCKED}
-    films.write_film(tmp_path / "a.gif", lambda _: lambda _: FORWARD, task, levels, frames=4)
+    (tmp_path / "a.gif").write_bytes(films.film(lambda _: lambda _: FORWARD, task, levels, frames=4))
     assert captions[2:] == [("open", "step 2, return 0.98, solved")] + [
         ("shut", f"step {n}, return 0.00") for n in (0, 30, 60, 90)
     ]
@@ -100,5 +100,5 @@ def test_an_opengl_film_follows_the_body_unless_the_user_sets_the_camera(tmp_pat
     task = Task("oel/HardHopper-v0", {"max_episode_steps": 2} | own)
     if wrapped:
         task = Task("oel/Wrapped-v0", {"base": "Hopper-v5", "base_kwargs": own, "max_episode_steps": 2})
-    films.write_film(tmp_path / "film.gif", lambda _: lambda _: np.zeros(3), task, {"hopper": None})
+    (tmp_path / "film.gif").write_bytes(films.film(lambda _: lambda _: np.zeros(3), task, {"hopper": None}))
     assert used == {camera}

@@ -5,7 +5,6 @@ import io
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -19,7 +18,6 @@ from oel_envs.evaluation.task import NamedLevels, Task
 from oel_envs.levels import Level, LevelEnv, make_env
 from oel_envs.levels.pictures import caption_font, fitted
 from oel_envs.reports.drawing.sketch import can_sketch, sketch
-from oel_envs.reports.files import write_file
 
 MAX_EPISODES, MAX_FRAMES_PER_EPISODE = 64, 150
 _LARGEST, _NARROWEST, _CAPTION_HEIGHT, _COLOURS = 600, 240, 38, 64
@@ -27,17 +25,16 @@ _FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = (30, 100), 800
 _CAMERA_ARGUMENTS = ("camera_id", "camera_name", "default_camera_config")
 
 
-def write_film(
-    path: Path,
-    agent_for: Callable[[Level | None], Any],
+def film(
+    agent_for: Callable[[Any], Any],
     task: Task,
     levels: NamedLevels,
     seed: int = 0,
     *,
     frames: int = MAX_FRAMES_PER_EPISODE,
     largest: int = _LARGEST,
-) -> None:
-    """Write a GIF of one episode on each level, under a caption. One of more than `frames` steps is shown faster."""
+) -> bytes:
+    """A GIF of one episode on each level, under a caption. One of more than `frames` steps is shown faster."""
     check_int("the number of episodes in a film", len(levels), 1, MAX_EPISODES)
     check_int("seed", seed, 0)
     env, draw = _camera(task)
@@ -57,7 +54,7 @@ def write_film(
             durations += [int(np.clip(real_time, *_FRAME_MILLISECONDS))] * (len(shown) - 1) + [_LAST_FRAME_MILLISECONDS]
     content = io.BytesIO()
     pictures[0].save(content, "gif", save_all=True, append_images=pictures[1:], duration=durations, loop=0)
-    write_file(path, content.getvalue())
+    return content.getvalue()
 
 
 def spread(total: int, count: int) -> list[int]:

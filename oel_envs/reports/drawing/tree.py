@@ -42,7 +42,7 @@ def tree_figure(family: Family, last_step: float) -> Figure:
     if branches := [(pair.born, rows[pair.parent], rows[pair.number]) for pair in pairs if pair.parent in rows]:
         steps, tops, bottoms = zip(*branches, strict=True)
         axes.vlines(steps, tops, bottoms, "0.3", linewidth=0.6)
-    if transfers := [(step, rows[pair.number]) for pair in pairs for step, _ in pair.transfers]:
+    if transfers := [(transfer.step, rows[pair.number]) for pair in pairs for transfer in pair.transfers]:
         steps, heights = zip(*transfers, strict=True)
         axes.scatter(steps, heights, 4 * width**2, _TRANSFER, marker="|", linewidths=0.9, zorder=4)
     numbered = rows if len(rows) <= _MAX_NUMBERED_ROWS else {}
