@@ -1,92 +1,134 @@
 """What POET creates and solves. Every score here is measured anew on Box2D.
 
 default:    `oel train poet` with no flags but the budget.
-open-ended: the preset of that name.
+open-ended: the preset of that name. Its three hardest solved courses are also learned from scratch.
+The other studies are `open-ended` without one part.
 """
 
 import argparse
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from common import FIRST_SEED, add_rows, read_rows, record, study_parser, table, train_all
+from common import FIRST_SEED, add_rows, read_rows, record, study_parser, table, train, train_all
 
 import oel_envs
 from oel_envs import CppnSpace, WalkerLevel
 from oel_envs.agents import Policy, make_network
 from oel_envs.evaluation import evaluate
+from oel_envs.reports.family import read_family
 from oel_envs.runs.config import read_config
+from oel_envs.runs.logs import HISTORY_FILE, read_log
 from oel_envs.walker.level import MARKS
 from oel_envs.walker.model import SOLVED_RETURN
 
-PRESETS = {"default": "", "open-ended": "--preset open-ended "}
-EPISODES = 5
+WITHOUT = {"no-transfer": "--transfer none", "no-band": "--band 0", "no-care": "--no-careful"}
+WITHOUT["score-range"] = "--validator score-range"
+STUDIES = {"default": "", "open-ended": "--preset open-ended "}
+STUDIES |= {name: f"--preset open-ended {flags} " for name, flags in WITHOUT.items()}
+CLASSES = ["", "challenging: ", "very challenging: ", "extremely challenging: "]
+EPISODES, FROM_SCRATCH = 5, 3
 
 
-def difficulty(level: Any) -> float:
-    """A CPPN course's mean slope; or else the mean share of POET's three marks that the built terrain reaches."""
+def difficulty(level: Any) -> tuple[int, float]:
+    """A CPPN course's mean slope; or else how many of POET's three marks the built terrain reaches, and how nearly."""
     if not isinstance(level, WalkerLevel):
-        return CppnSpace().describe(level)["mean_slope"]
+        return 0, CppnSpace().describe(level)["mean_slope"]
     built = level.obstacles()
-    sizes = np.array([level.roughness, max(built.stumps, default=0), max(built.pits, default=0)])
-    return float(np.minimum(sizes / MARKS, 1).mean())
+    shares = np.array([level.roughness, max(built.stumps, default=0), max(built.pits, default=0)]) / MARKS
+    return int((shares >= 1).sum()), float(np.minimum(shares, 1).mean())
 
 
 def as_built(level: Any) -> str:
     if not isinstance(level, WalkerLevel):
         return "mean slope {mean_slope:.2f}, steepest {max_slope:.2f}".format(**CppnSpace().describe(level))
     largest = (f"{name} {max(sizes):.1f}" for name, sizes in level.obstacles()._asdict().items() if sizes)
-    return ", ".join([f"roughness {level.roughness:g}", *largest])
+    return CLASSES[difficulty(level)[0]] + ", ".join([f"roughness {level.roughness:g}", *largest])
 
 
-def score(run_dir: Path) -> dict[str, Any]:
-    """Each pair's last agent on its own level. The hardest that is solved is then played anew, by three agents."""
-    env_id, levels = read_config(run_dir)["args"]["env_id"], oel_envs.load_levels(run_dir)
+def mean_return(run_dir: Path, policy: Policy, level: Any, seed: int) -> float:
+    env_id = read_config(run_dir)["args"]["env_id"]
+    return round(float(evaluate(policy, env_id, [level], episodes=EPISODES, seed=seed).returns.mean()), 1)
 
-    def mean(policy: Policy, level: Any, seed: int = 0) -> float:
-        return round(float(evaluate(policy, env_id, [level], episodes=EPISODES, seed=seed).returns.mean()), 1)
 
-    agents = {level: oel_envs.load_policy(run_dir, level.id) for level in levels}
-    scores = [mean(agents[level], level) for level in levels]
-    solved = [level for level, own in zip(levels, scores, strict=True) if own >= SOLVED_RETURN]
-    hardest, first = max(solved or levels[:1], key=difficulty), agents[levels[0]]
-    untrained = Policy(make_network(first.observation_space, first.action_space, first.network.config))  # type: ignore[arg-type]
-    players = {"own": agents[hardest], "first": first, "untrained": untrained}
-    found = {
-        "scores": scores,
-        "hardest": hardest.to_dict(),
-        "annecs": oel_envs.load_metrics(run_dir)["pairs/annecs"][-1],
+def from_scratch(run_dir: Path, level: Any) -> dict[str, Any]:
+    """A new agent learns the level alone, for all the steps that its pair and that pair's ancestors learned for."""
+    pairs, args = read_family(run_dir).pairs, read_config(run_dir)["args"]
+    # A pair that is still learning has no record of its steps, but has had a step of the solver in each iteration.
+    last, step = len(read_log(run_dir, "metrics.jsonl")), args["ppo_envs"] * args["ppo_rollouts"] * args["update_every"]
+    learned = {
+        event["pair"]: event.get("steps", (last + 1 - event["iteration"]) * step * args["solver_steps"])
+        for event in read_log(run_dir, HISTORY_FILE)
+        if event["event"] in ("birth", "solved", "retirement")
     }
-    return found | {name: mean(policy, hardest, seed=1) for name, policy in players.items()}
+    lineage = [next(pair for pair in pairs if pair.level == level)]
+    while lineage[-1].parent is not None:
+        lineage.append(pairs[lineage[-1].parent])
+    steps, folder = sum(learned[pair.number] for pair in lineage), Path(f"{run_dir}-scratch-{level.id}")
+    flags = f"--env-id {args['env_id']} --env-kwargs '{json.dumps({'level': level.to_dict()})}' --reproduce-every 0"
+    flags += f" --ppo-envs {args['ppo_envs']} --ppo-rollouts {args['ppo_rollouts']} --seed {args['seed']}"
+    train("poet", folder, f"{flags} --total-steps {steps} --validate-every 0 --workers 1")
+    agents = {"own": oel_envs.load_policy(run_dir, level.id), "scratch": oel_envs.load_policy(folder)}
+    scores = {name: mean_return(run_dir, policy, level, seed=1) for name, policy in agents.items()}
+    return {"level": level.to_dict(), "steps": steps} | scores
+
+
+def score(run_dir: Path, controls: int) -> dict[str, Any]:
+    """Each pair's last agent on its own level. The hardest that is solved is then played anew, by three agents."""
+    levels, annecs = oel_envs.load_levels(run_dir), oel_envs.load_metrics(run_dir)
+    agents = {level: oel_envs.load_policy(run_dir, level.id) for level in levels}
+    scores = [mean_return(run_dir, agents[level], level, seed=0) for level in levels]
+    solved = [level for level, own in zip(levels, scores, strict=True) if own >= SOLVED_RETURN]
+    solved, first = sorted(solved or levels[:1], key=difficulty, reverse=True), agents[levels[0]]
+    untrained = Policy(make_network(first.observation_space, first.action_space, first.network.config))  # type: ignore[arg-type]
+    players = {"own": agents[solved[0]], "first": first, "untrained": untrained}
+    thirds = np.searchsorted(annecs["step"], annecs["step"][-1] * np.arange(1, 4) // 3)
+    found = {"scores": scores, "hardest": solved[0].to_dict(), "annecs": annecs["pairs/annecs"][thirds].tolist()}
+    found["controls"] = [from_scratch(run_dir, level) for level in solved[:controls]]
+    return found | {name: mean_return(run_dir, policy, solved[0], seed=1) for name, policy in players.items()}
 
 
 def learning(args: argparse.Namespace) -> None:
-    flags = f"{PRESETS[args.study]}--iterations {args.iterations} --validate-every 0"
-    runs = {args.runs / f"poet-{args.study}-{seed}": f"{flags} --seed {seed}" for seed in args.seeds}
+    flags = f"{STUDIES[args.study]}--total-steps {args.steps} --validate-every 0"
+    runs = {args.runs / f"poet-{args.study}-{args.steps}-{seed}": f"{flags} --seed {seed}" for seed in args.seeds}
     train_all("poet", runs, args.jobs)
-    rows = [{"study": args.study} | score(run_dir) | record(run_dir, flags) for run_dir, flags in runs.items()]
-    add_rows("poet_learning", rows, lambda row: (row["study"], row["seed"]))
+    study, controls = {"study": args.study, "budget": args.steps}, FROM_SCRATCH * (args.study == "open-ended")
+    rows = [study | score(run_dir, controls) | record(run_dir, flags) for run_dir, flags in runs.items()]
+    add_rows("poet_learning", rows, lambda row: (list(STUDIES).index(row["study"]), row["budget"], row["seed"]))
 
 
 def tables() -> list[str]:
     def outcome(row: dict[str, Any]) -> list[str]:
         return [
             f"{row['study']}, seed {row['seed']}",
-            f"{row['step'] / 1e6:.0f}M",
+            f"{row['budget'] / 1e6:.0f}M",
             f"{sum(own >= SOLVED_RETURN for own in row['scores'])} of {len(row['scores'])}",
-            f"{row['annecs']:.0f}",
+            ", ".join(f"{count:.0f}" for count in row["annecs"]),
             as_built(oel_envs.level_from_dict(row["hardest"])),
             *(f"{row[name]:.0f}" for name in ("own", "first", "untrained")),
         ]
 
-    header = ["Run", "Steps", "Levels solved", "ANNECS", "Hardest solved", "Its agent", "The first pair's", "Untrained"]
-    return [table(header, map(outcome, read_rows("poet_learning")))]
+    rows = read_rows("poet_learning")
+    header = ["Run", "Steps", "Solved", "ANNECS by thirds", "Hardest solved", "Its agent", "First pair's", "Untrained"]
+    controls = [
+        [
+            *(row["seed"], as_built(oel_envs.level_from_dict(control["level"])), f"{control['steps'] / 1e6:.1f}M"),
+            *(f"{control[name]:.0f}" for name in ("own", "scratch")),
+        ]
+        for row in rows
+        for control in row["controls"]
+    ]
+    return [
+        table(header, map(outcome, rows)),
+        table(["Seed", "Course", "Steps of its lineage", "POET's agent", "From scratch"], controls),
+    ]
 
 
 def main() -> None:
-    parser = study_parser(__doc__, PRESETS)
-    parser.add_argument("--iterations", type=int, default=15, help="for each run (15)")
+    parser = study_parser(__doc__, STUDIES)
+    parser.add_argument("--steps", type=int, default=100_000_000, help="for each run (100,000,000)")
     parser.add_argument("--seeds", type=int, nargs="+", default=[FIRST_SEED, FIRST_SEED + 1])
     args = parser.parse_args()
     torch.set_num_threads(1)

@@ -192,6 +192,42 @@ def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(monkeypatch, best_
     assert (config.learning_rate, config.discount, config.reward_floor, levels) == pytest.approx(expected)
 
 
+def test_a_child_is_learnable_if_its_agent_succeeds_but_not_reliably():
+    world, wins = world_of([0], trial_episodes=0), np.arange(10) < np.array([[0], [1], [8], [9]])
+    world.solver.evaluate = lambda jobs, seeds: Scores(np.full(wins.shape, 100.0), wins, 0 * wins)
+    assert poet.learnable(world, [(0, SliderLevel())] * 4) == ["too hard", None, None, "too easy"]
+
+
+def test_with_an_archive_novelty_costs_the_same_however_many_pairs_there_were():
+    def trials(pairs):
+        world = world_of(range(pairs), min_score=-3, max_score=0, archive=4, trial_episodes=0)
+        world.solver = Counting()
+        poet.pata_ec(world, [SliderLevel(target=0.5)])
+        return world.solver.calls
+
+    assert trials(4) == trials(40) == [(4, 10)]
+
+
+def test_the_best_score_on_a_new_level_counts_retired_agents_too():
+    world = world_of([0, 5, 6, 7, 8, 20], min_score=-30, max_score=-1)
+    for pair in world.pairs[:-1]:
+        pair.is_active = False
+    assert world.best_score(SliderLevel(target=0.5)) == -0.5
+
+
+@pytest.mark.parametrize(
+    ("settings", "noise"),
+    [
+        ({"env_id": "oel/Navigation-v0"}, 0.3),
+        ({"env_id": "oel/Walker-v0"}, 0),
+        ({"env_id": "oel/Maze-v0"}, 0),
+        ({"env_id": "oel/Maze-v0", "solver": "es"}, 0.3),
+    ],
+)
+def test_agents_act_with_noise_where_nothing_else_would_make_episodes_differ(settings, noise):
+    assert resolve_args("poet", poet.Args(iterations=1, **settings)).action_noise == noise
+
+
 def test_the_other_validators():
     world = world_of([2, 4], min_regret=1)
     jobs = [(2, SliderLevel(target=target)) for target in (0, 2, 3)]
@@ -411,7 +447,7 @@ def test_defaults_suit_an_environment_that_we_do_not_know(tmp_path, ranges):
 
 def test_a_score_range_given_outside_the_walker_judges_children(tmp_path):
     maze = ["--env-id", "oel/Maze-v0", "--env-kwargs", '{"size": 5, "max_steps": 8}', "--total-steps", "900"]
-    assert train(tmp_path / "usual", *maze)["validator"] == "solvability"
+    assert train(tmp_path / "usual", *maze)["validator"] == "learnable"
     train(tmp_path / "range", *maze, "--min-score", "2", "--max-score", "3", "--parent-score", "-1")
     assert {event["reason"] for event in events(tmp_path / "range", "rejection")} - {"duplicate"} == {"too hard"}
 

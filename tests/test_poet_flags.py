@@ -24,7 +24,6 @@ OF_SOLVERS = {
     "noise": "--noise 0.3",
     "weight_penalty": "--weight-penalty 9",
     "action_noise": "--action-noise 0.5",
-    "patience": "--patience 1",
     "band": "--band 1",
     "careful": "--careful",
     "ppo_envs": "--num-envs 3",
@@ -61,6 +60,7 @@ OF_THE_POPULATION = {
     "max_score": "--max-score -0.5",
     "min_regret": "--min-regret 999",
     "novelty": "--novelty pata-ec",
+    "archive": "--archive 1",
     "capacity": "--capacity 1",
     "transfer": "--transfer one-shot",
     "transfer_every": "--transfer-every 99",
@@ -201,7 +201,7 @@ PUBLISHED = {
     "env_id": ("oel/Walker-v0", "oel/WalkerCppn-v0"),
     "env_kwargs": ({"max_pit_gap": 8, "max_stair_steps": 0}, {}),
 }
-NOT_IN_THE_PAPERS = ("retire_after", "revive_after", "rest_when_solved", "patience", "trial_episodes", "minutes")
+NOT_IN_THE_PAPERS = ("retire_after", "revive_after", "rest_when_solved", "archive", "trial_episodes", "minutes")
 
 
 @pytest.mark.parametrize(("column", "preset"), [(0, "paper"), (1, "enhanced")])
@@ -220,7 +220,7 @@ def test_a_users_budget_replaces_the_presets_and_env_kwargs_are_added_to_its_own
 @pytest.mark.parametrize(
     ("name", "meant"),
     [
-        ("poet-v1", {"learning_rate": 0.05, "patience": 100, "confirm_episodes": 0, "retire_after": 0}),
+        ("poet-v1", {"learning_rate": 0.05, "confirm_episodes": 0, "retire_after": 0}),
         ("poet-ppo-v1", {"learning_rate": 0.002, "epochs": 2, "update_every": 32, "band": 0, "careful": False}),
         ("f77225f/poet-es", {"learning_rate": 0.01, "solver_steps": 1, "novelty": "pata-ec"}),
         ("f77225f/poet-ppo", {"weight_decay": 0.03, "head_size": 8, "one_hot": False, "sees_last_action": False}),

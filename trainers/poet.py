@@ -15,20 +15,10 @@ import numpy as np
 
 from oel_envs import InputError, Level, LevelEnv
 from oel_envs.levels import inspect_env
-from oel_envs.population import (
-    EvolutionStrategy,
-    Job,
-    Pair,
-    Population,
-    ProximalPolicy,
-    Solver,
-    SolverArgs,
-    centred_ranks,
-)
+from oel_envs.population import EvolutionStrategy, Job, Pair, Population, ProximalPolicy, SolverArgs, centred_ranks
 from oel_envs.runs import Range, Run, When, resolve_args, run_script
 
-NEIGHBOURS, RECENT_SCORES, SOLVED_SHARE = 5, 5, 0.9
-COUNT = Range(1, 2**14)
+NEIGHBOURS, SOLVED_SHARE, COUNT = 5, 0.9, Range(1, 2**14)
 BIRTHS = When(lambda args: args.reproduce_every, "with a --reproduce-every above 0")
 TRANSFERS = When(lambda args: args.transfer != "none" and args.capacity > 1, "with a --transfer and room for two pairs")
 
@@ -51,7 +41,7 @@ class Args(SolverArgs):
     """Fresh episodes of which nine in ten must succeed too, or any level would be solved by luck in the end."""
     parent_score: Annotated[float | None, Range()] = None
     """The score that a pair needs to be a parent, unless it has solved its level; by default it is measured."""
-    reproduce_every: Annotated[int, Range(0)] = 3
+    reproduce_every: Annotated[int, Range(0)] = 2
     """Iterations between rounds of reproduction; 0 for never."""
     parents: Annotated[Literal["competent", "newest"], BIRTHS] = "competent"
     """All active pairs that have --parent-score, or only the newest pair."""
@@ -60,13 +50,13 @@ class Args(SolverArgs):
     admitted: Annotated[int, COUNT, BIRTHS] = 1
     """Children admitted in each round, at most."""
     mutations: Annotated[int, COUNT, BIRTHS] = 16
-    """A child differs from its parent by 1 to this many mutations."""
+    """A child differs from its parent by 1 to this many mutations; each doubling is about as likely."""
     harden: Annotated[bool, BIRTHS] = False
     """Mutate by the level space's `harden`, if it has one, which never makes a level easier."""
     keep_seed: Annotated[bool, BIRTHS] = False
     """A child keeps its parent's `seed`, if levels have one, so that a harder level is not also a new one."""
-    validator: Annotated[Literal["score-range", "solvability", "regret"] | None, BIRTHS] = None
-    """The minimal criterion; by default score-range, but solvability where levels can be searched."""
+    validator: Annotated[Literal["learnable", "score-range", "solvability", "regret"] | None, BIRTHS] = None
+    """The minimal criterion; by default learnable, but score-range if one is given or nothing is a success."""
     min_score: Annotated[float | None, Range(), BIRTHS] = None
     """A child is too hard below this score; by default it is measured."""
     max_score: Annotated[float | None, Range(), BIRTHS] = None
@@ -77,6 +67,8 @@ class Args(SolverArgs):
     """A child's or a transfer's trial stops after this many episodes if they all speak against it; 0 for never."""
     novelty: Annotated[Literal["encoding", "scaled", "pata-ec"], BIRTHS] = "encoding"
     """Compare levels by their own numbers; by those numbers over their spreads; or by how they rank all agents."""
+    archive: Annotated[int, Range(0), BIRTHS] = 0
+    """Novelty looks at the levels and agents of only this many of the latest pairs; 0 for all."""
     capacity: Annotated[int, COUNT, BIRTHS] = 8
     """Active pairs. Beyond this, the oldest retires."""
     finish_score: Annotated[float | None, Range(), BIRTHS] = None
@@ -93,11 +85,9 @@ class Args(SolverArgs):
     """Iterations between rounds of transfer."""
 
     def defaults(self, env: Any) -> dict[str, Any]:
-        episodes, space = self.episodes_that_fit(env), env.level_space
-        has_range = (env.solved_return, self.min_score, self.max_score) != (None, None, None)
-        can_search = not has_range and space.is_solvable(env.level or space.simplest()) is not None
+        episodes, has_range = self.episodes_that_fit(env), (self.min_score, self.max_score) != (None, None)
         return super().defaults(env) | {
-            "validator": "solvability" if can_search else "score-range",
+            "validator": "learnable" if getattr(env, "tells_success", True) and not has_range else "score-range",
             "score_episodes": min(max(int(episodes / 20), 2), 10),
             "confirm_episodes": min(2 * self.score_episodes, 20),
             "children": min(max(int(episodes / (2 * self.score_episodes)), 2), 32),
@@ -132,7 +122,7 @@ def newest_parent(population: Population) -> list[Pair]:
 
 def mutated(population: Population, level: Any) -> Level:
     args, space, child = population.args, population.space, level
-    for _ in range(population.rng.integers(1, args.mutations + 1)):
+    for _ in range(int((args.mutations + 1) ** population.rng.random())):
         child = getattr(space, "harden" if args.harden else "mutate")(child, population.rng)
     # Every run would inherit the simplest level's one seed.
     return replace(child, seed=level.seed) if args.keep_seed and level != space.simplest() else child
@@ -160,6 +150,12 @@ def score_range(population: Population, jobs: Sequence[Job]) -> list[str | None]
     """POET's: the agent's score is neither too low nor too high."""
     args = population.args
     return [range_verdict(args, score) for score in population.score(jobs, args.min_score, args.max_score)]
+
+
+def learnable(population: Population, jobs: Sequence[Job]) -> list[str | None]:
+    """Ours: the agent succeeds, but not reliably. A course that is flat up to a wall is within POET's range."""
+    rates = population.score(jobs, 1e-9, SOLVED_SHARE, of="successes")
+    return ["too hard" if not rate else "too easy" if rate >= SOLVED_SHARE else None for rate in rates]
 
 
 def solvability(population: Population, jobs: Sequence[Job]) -> list[str | None]:
@@ -197,7 +193,7 @@ def scaled(population: Population, levels: Sequence[Level]) -> np.ndarray:
 def pata_ec(population: Population, levels: Sequence[Level]) -> np.ndarray:
     """Enhanced POET's: how the level ranks all agents, active and retired, with their scores clipped to the range."""
     bounds = population.args.min_score, population.args.max_score
-    scores = population.score_matrix(population.pairs, levels, *bounds)
+    scores = population.score_matrix(population.pairs[-population.args.archive :], levels, *bounds)
     return np.array([centred_ranks(row) for row in scores.clip(*bounds)])
 
 
@@ -232,8 +228,8 @@ def one_shot(population: Population, level: Level, incumbent: Pair | None) -> li
 
 def promising(population: Population, level: Level, incumbent: Pair | None) -> list[Candidate]:
     """Enhanced POET's: an agent must beat the incumbent's recent best, both as it is and after a step."""
-    if incumbent is None:
-        return one_shot(population, level, incumbent)
+    if incumbent is None:  # For a child the paper gives every agent a step, which costs more than its whole learning.
+        return (zero_shot if population.args.trial_episodes else one_shot)(population, level, incumbent)
     bar = max(incumbent.recent_scores)
     sources = [direct.source for direct in zero_shot(population, level, incumbent) if direct.score > bar]
     return [Candidate(incumbent, incumbent.agent, bar), *proposals(population, sources, level, incumbent)]
@@ -248,7 +244,7 @@ def highest(candidates: Sequence[Candidate], incumbent: Pair | None) -> Candidat
 class Modules:
     """Watts' modules. Pass replacements to `train` by these names."""
 
-    solver: Callable[[Args, LevelEnv, Executor], Solver]
+    solver: Callable[[Args, LevelEnv, Executor], Any]  # It makes an `oel_envs.population.Solver`.
     validate: Callable[[Population, Sequence[Job]], list[str | None]]
     characterise: Callable[[Population, Sequence[Level]], np.ndarray]
     score_transfers: Callable[[Population, Level, Pair | None], list[Candidate]] | None
@@ -259,9 +255,10 @@ class Modules:
 
 
 def chosen_modules(args: Any) -> Modules:
+    validators = {"learnable": learnable, "score-range": score_range, "solvability": solvability, "regret": regret}
     return Modules(
         solver=EvolutionStrategy if args.solver == "es" else ProximalPolicy,
-        validate={"score-range": score_range, "solvability": solvability, "regret": regret}[args.validator],
+        validate=validators[args.validator],
         characterise={"encoding": encoding, "scaled": scaled, "pata-ec": pata_ec}[args.novelty],
         score_transfers={"zero-shot": zero_shot, "one-shot": one_shot, "promising": promising}.get(args.transfer),
         select_parents=competent_parents if args.parents == "competent" else newest_parent,
@@ -294,7 +291,9 @@ def reproduce(population: Population, modules: Modules) -> None:
     if not (children := parents and valid_children(population, modules, parents)):
         return
     # Novelty is the mean distance to the nearest of all levels ever admitted.
-    rows = modules.characterise(population, [level for _, level in children] + [pair.level for pair in pairs])
+    rows = modules.characterise(
+        population, [level for _, level in children] + [p.level for p in pairs[-args.archive :]]
+    )
     distances = np.linalg.norm(rows[: len(children), None] - rows[None, len(children) :], axis=2)
     novelty = np.sort(distances, 1)[:, :NEIGHBOURS].mean(1)
 
@@ -304,14 +303,13 @@ def reproduce(population: Population, modules: Modules) -> None:
         if not places:
             population.reject(parent, level, "less novel")
             continue
-        best_so_far = population.score_matrix(pairs, [level], args.min_score).max()
         source, agent = parent, parent.agent
         if modules.score_transfers is not None:
             source, agent, _ = modules.rank_transfers(modules.score_transfers(population, level, None), None)
             if (verdict := modules.validate(population, [(agent, level)])[0]) is not None:
                 population.reject(parent, level, f"{verdict} after transfer")
                 continue
-        is_new_challenge = range_verdict(args, best_so_far) is None
+        is_new_challenge = range_verdict(args, population.best_score(level)) is None
         population.admit(Pair(len(pairs), level, population.solver.moved(agent), is_new_challenge), parent, source)
         places -= 1
 
@@ -335,11 +333,7 @@ def learn(population: Population) -> None:
     for _ in range(args.solver_steps):
         population.train(pairs)
     scores = population.play([(pair.agent, pair.level) for pair in pairs])
-    for pair, score in zip(pairs, scores.returns.mean(1).tolist(), strict=True):
-        pair.recent_scores, pair.stalled = [*pair.recent_scores, score][-RECENT_SCORES:], pair.stalled + 1
-        if pair.best_score is None or score > pair.best_score:
-            pair.best_score, pair.stalled = score, 0
-            population.run.record("best", pair=pair.number, score=score)
+    population.note_scores(pairs, scores.returns.mean(1).tolist())
     shares = zip(pairs, scores.successes.mean(1), strict=True)
     solvers = [pair for pair, share in shares if share >= SOLVED_SHARE and not pair.is_solved]
     if solvers and args.confirm_episodes:
@@ -359,8 +353,7 @@ def transfer(population: Population, modules: Modules) -> None:
     winners = [modules.rank_transfers(modules.score_transfers(population, pair.level, pair), pair) for pair in pairs]
     for pair, winner in zip(pairs, winners, strict=True):
         if winner.source is not pair:
-            pair.agent, pair.archived_scores = population.solver.moved(winner.agent), {}
-            population.run.record("transfer", pair=pair.number, source=winner.source.number, score=winner.score)
+            population.hand_over(pair, *winner)
 
 
 def train(args: Args, **replacements: Any) -> Path:
@@ -369,7 +362,7 @@ def train(args: Args, **replacements: Any) -> Path:
     env = inspect_env(args.env_id, **args.training_arguments())
     modules = replace(chosen_modules(args), **replacements)
     with args.open_workers(useful=args.capacity * max(2, args.population // 128)) as workers:
-        solver: Any = modules.solver(args, env, workers)
+        solver = modules.solver(args, env, workers)
         initial = (policy := args.initial_policy()) and solver.agent_of(policy)
         plain_path = getattr(solver, "plain_path", "the solver is your own")
         with Run("poet", args, replacements, source=train, plain_path=plain_path) as run:

@@ -17,19 +17,10 @@ MAX_UNLIMITED_STEPS = 100_000
 
 
 def play_episodes(
-    envs: LevelVectorEnv,
-    levels: Sequence[Level],
-    seeds: Sequence[int],
-    act: Callable[[Any, np.ndarray], Any],
-    patience: int = 0,
+    envs: LevelVectorEnv, levels: Sequence[Level], seeds: Sequence[int], act: Callable[[Any, np.ndarray], Any]
 ) -> Scores:
-    """Play one episode in each environment. `act` gets the observations and the mask of those still playing.
-
-    With `patience`, an episode is cut short once its return has not reached a new high for that many steps.
-    """
-    count = envs.num_envs
-    returns, successes, lengths = _blank(envs, count)
-    highs, high_steps, playing = np.zeros(count), np.zeros(count, np.int64), np.ones(count, bool)
+    """Play one episode in each environment. `act` gets the observations and the mask of those still playing."""
+    (returns, successes, lengths), playing = _blank(envs, envs.num_envs), np.ones(envs.num_envs, bool)
     observations, _ = envs.reset(seed=list(seeds), options={"levels": levels})
     while np.count_nonzero(playing):
         observations, rewards, ended, is_success = envs.step_only(act(observations, playing), playing)
@@ -37,10 +28,6 @@ def play_episodes(
         lengths += playing
         np.copyto(successes, _success(envs, ended & is_success), where=playing)
         playing &= ~ended
-        if patience:
-            np.copyto(high_steps, lengths, where=returns > highs)
-            np.maximum(highs, returns, out=highs)
-            playing &= lengths - high_steps < patience
     return _checked(Scores(returns, successes, lengths))
 
 

@@ -4,8 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+import numpy as np
+from gymnasium.spaces import flatten
+
 from oel_envs.agents import MLP, Policy
 from oel_envs.errors import InputError
+from oel_envs.levels import make_env
 from oel_envs.runs import Range, RunArgs, StudentArgs, When, also, steps_per_second
 from oel_envs.runs.migrations import poet
 
@@ -19,20 +23,19 @@ class SolverArgs(StudentArgs):
 
     solver: Literal["es", "ppo"] = "ppo"
     """OpenAI's evolution strategy, as in POET's papers; or PPO, as in Watts."""
-    solver_steps: Annotated[int, Range(1, 2**14)] = 2
+    solver_steps: Annotated[int, Range(1, 2**14)] = 1
     """Steps of the solver in each iteration, before the pair is scored."""
     hidden_size: Annotated[int | None, Range(1, 2**12)] = None
     """Width of all hidden layers; by default 40 for ES, and the student's own widths for PPO."""
     action_noise: Annotated[float, Range(0, 1e6)] = 0.0
-    """Noise on a policy's outputs. PPO learns with noise of its own, and always samples discrete actions."""
+    """Noise on a policy's outputs. It is 0.3 by default where nothing else would make two episodes differ. PPO learns
+    with noise of its own, and always samples discrete actions."""
     population: Annotated[int, Range(2, 2**20), _ES] = 256
     """Episodes in a step: half as many directions, each tried both ways."""
     noise: Annotated[float, Range(1e-6, 1e6), _ES] = 0.1
     """The standard deviation of the weights. It decays by 0.1% a step, and the learning rate by 0.01%, to a tenth."""
     weight_penalty: Annotated[float, Range(0, 1e6), _ES] = 0.1
     """The L2 term."""
-    patience: Annotated[int, Range(0), _ES] = 0
-    """In a step, cut an episode short after this many steps without a new high in its return; 0 for never."""
     ppo_envs: Annotated[int, Range(1, 2**14), _PPO, also("--num-envs")] = 128
     """Copies of the level that are played at once."""
     ppo_rollouts: Annotated[int, Range(1, 2**14), _PPO] = 20
@@ -54,7 +57,24 @@ class SolverArgs(StudentArgs):
         steps = min(episodes * env.max_steps / self.ppo_envs, max(env.max_steps, 1280))
         sizes = {"population": min(max(int(episodes / 2) * 2, 4), 256), "ppo_envs": min(max(int(episodes), 2), 128)}
         sizes["ppo_rollouts"] = math.ceil(steps / self.rollout_steps)
-        return super().defaults(env) | sizes | {"careful": self.reward_floor is not None}
+        is_sampled = self.solver == "ppo" and env.agent_action_space.dtype.kind != "f"
+        # Otherwise a level is either always solved or never, and no child lies between too easy and too hard.
+        noise = {"action_noise": 0.3} if not is_sampled and self._ignores_its_seed() else {}
+        return super().defaults(env) | sizes | noise | {"careful": self.reward_floor is not None}
+
+    def _ignores_its_seed(self) -> bool:
+        """Whether two episodes on the first level begin alike, as far as their first step shows."""
+        if "ignores_seed" not in self._memo:
+            with make_env(self.env_id, **self.training_arguments()) as env:
+                task: Any = env.unwrapped
+                level, seen = task.level or task.level_space.simplest(), []
+                env.action_space.seed(0)
+                action = env.action_space.sample()
+                for seed in range(4):
+                    env.reset(seed=seed, options={"level": level})
+                    seen.append(flatten(env.observation_space, env.step(action)[0]))
+            self._memo["ignores_seed"] = all(np.array_equal(seen[0], other) for other in seen)
+        return bool(self._memo["ignores_seed"])
 
     def recommended(self, env: Any) -> dict[str, Any]:
         widths = dict.fromkeys(["memory_size", "encoder_size", "head_size"], self.hidden_size)

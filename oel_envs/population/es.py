@@ -85,4 +85,4 @@ def play_perturbed(args: SolverArgs, centre: MLP, level: Level, sigma: float, se
     """A worker's task: only a seed comes in for the noise, and only scores go out. Mirror images share a seed."""
     offsets = sigma * directions(seed, episodes, len(centre.weights))
     networks = (centre.with_weights(centre.weights + sign * offset) for offset in offsets for sign in (1, -1))
-    return play(args, [(network, level, seed + number // 2) for number, network in enumerate(networks)], args.patience)
+    return play(args, [(network, level, seed + number // 2) for number, network in enumerate(networks)])

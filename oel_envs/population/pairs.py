@@ -16,9 +16,10 @@ from oel_envs.population.solver import Agent, Job, Solver
 from oel_envs.runs import Run
 
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # As POET's 20, 200 and 300 from -100 to 230.
+RECENT_SCORES = 5
 _FEWEST_TRIALS = 4  # For fewer, a second batch takes longer than the steps that it saves.
 _ADVICE = {
-    "too hard": "lower --min-score ({min_score:.4g}) or --mutations",
+    "too hard": "lower --mutations or, for a score range, --min-score ({min_score:.4g})",
     "too easy": "raise --mutations or, for a score range, --max-score ({max_score:.4g})",
     "no regret": "lower --min-regret",
     "duplicate": "raise --mutations, or widen the levels' limits in --env-kwargs",
@@ -45,7 +46,7 @@ class Pair:
     stalled: int = 0
     untrained_score: float | None = None
     archived_scores: dict[str, float] = field(default_factory=dict)
-    """Its agent's, by level id. An active pair's last until the next learning, and a retired one's for good."""
+    """Its agent's, by level id. They last while the agent is unchanged, except those that a transfer could go by."""
     rejections: dict[str, int] = field(default_factory=dict)
     """The reasons for which children were rejected while this was the newest pair."""
 
@@ -80,16 +81,16 @@ class Population:
         self.run.steps += int(scores.lengths.sum())
         return scores
 
-    def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf) -> np.ndarray:
-        """Mean returns. A job plays no further if all its --trial-episodes fall below its `low`, or above `high`."""
+    def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf, of: str = "returns") -> np.ndarray:
+        """Mean `returns` or `successes`. A job stops if all its --trial-episodes are below `low`, or above `high`."""
         first, episodes = self.args.trial_episodes, self.args.score_episodes
         if not (len(jobs) >= _FEWEST_TRIALS and 0 < first < episodes and np.isfinite(low).any()):
-            return self.play(jobs).returns.mean(1) if jobs else np.zeros(0)
-        returns = self.play(jobs, first).returns
-        means, unclear = returns.mean(1), np.flatnonzero((returns.max(1) >= low) & (returns.min(1) <= high))
+            return getattr(self.play(jobs), of).mean(1) if jobs else np.zeros(0)
+        found = getattr(self.play(jobs, first), of)
+        means, unclear = found.mean(1), np.flatnonzero((found.max(1) >= low) & (found.min(1) <= high))
         if len(unclear):
-            rest = self.play([jobs[number] for number in unclear.tolist()], episodes - first).returns
-            means[unclear] = np.hstack([returns[unclear], rest]).mean(1)
+            rest = getattr(self.play([jobs[number] for number in unclear.tolist()], episodes - first), of)
+            means[unclear] = np.hstack([found[unclear], rest]).mean(1)
         return means
 
     def score_matrix(
@@ -103,6 +104,12 @@ class Population:
             pair.archived_scores[level.id] = score
         return np.array([[pair.archived_scores[level.id] for pair in pairs] for level in levels])
 
+    def best_score(self, level: Level) -> float:
+        """Of all agents so far, as far as the score range cares. Once one is within it, only a higher one matters."""
+        best = self.score_matrix(self.active, [level], self.args.min_score).max()
+        bar = self.args.min_score if best < self.args.min_score else self.args.max_score
+        return float(self.score_matrix(self.pairs, [level], bar).max())
+
     def optimize(self, jobs: Sequence[Job]) -> list[tuple[Agent, int]]:
         results = self.solver.optimize(jobs, self.rng)
         self.run.steps += sum(steps for _, steps in results)
@@ -115,10 +122,23 @@ class Population:
         results = self.optimize([(agent, pair.level) for agent, pair in zip(agents, pairs, strict=True)])
         for pair, (agent, steps) in zip(pairs, results, strict=True):
             pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
-        admitted = {pair.level.id for pair in self.pairs}
+        admitted, contested = ({pair.level.id for pair in some} for some in (self.pairs, pairs))
         for pair in self.pairs:  # Even a resting agent is tried anew, or one lucky score would win every transfer.
-            kept = () if pair.is_active else pair.archived_scores.items()
-            pair.archived_scores = {name: score for name, score in kept if name in admitted}
+            kept = set() if pair in pairs else admitted - contested if pair.is_active else admitted
+            pair.archived_scores = {name: score for name, score in pair.archived_scores.items() if name in kept}
+
+    def note_scores(self, pairs: Sequence[Pair], scores: Sequence[float]) -> None:
+        """Each pair's on its own level, after an iteration of learning."""
+        for pair, score in zip(pairs, scores, strict=True):
+            pair.recent_scores, pair.stalled = [*pair.recent_scores, score][-RECENT_SCORES:], pair.stalled + 1
+            if pair.best_score is None or score > pair.best_score:
+                pair.best_score, pair.stalled = score, 0
+                self.run.record("best", pair=pair.number, score=score)
+
+    def hand_over(self, pair: Pair, source: Pair, agent: Agent, score: float) -> None:
+        """A transfer: `pair` goes on with an agent of `source`, which has this score on its level."""
+        pair.agent, pair.archived_scores = self.solver.moved(agent), {}
+        self.run.record("transfer", pair=pair.number, source=source.number, before=pair.recent_scores[-1], score=score)
 
     def admit(self, pair: Pair, parent: Pair | None = None, source: Pair | None = None) -> None:
         pair.born, level = self.run.iteration, pair.level

@@ -52,7 +52,7 @@ class NetworkSolver:
         return Scores.joined([task.result() for task in tasks], len(seeds))
 
 
-def play(args: SolverArgs, episodes: Sequence[tuple[Any, Level, int]], patience: int = 0) -> Scores:
+def play(args: SolverArgs, episodes: Sequence[tuple[Any, Level, int]]) -> Scores:
     """A worker's task: one batch, in which each member has its own network, level and seed. A team shares its own."""
     networks, levels, seeds = zip(*episodes, strict=True)
     with closing(make_vec(args.env_id, len(levels), **args.training_arguments())) as envs:
@@ -68,4 +68,4 @@ def play(args: SolverArgs, episodes: Sequence[tuple[Any, Level, int]], patience:
             of_agents = map_arrays(lambda array: array.reshape(-1, *array.shape[2:]), observations)
             return actor.act(of_agents, envs.agents.playing.ravel()).reshape(envs.action_space.shape or ())
 
-        return play_episodes(envs, levels, seeds, actor.act if team is None else act_as_teams, patience)
+        return play_episodes(envs, levels, seeds, actor.act if team is None else act_as_teams)

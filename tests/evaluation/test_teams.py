@@ -51,11 +51,11 @@ def test_a_batch_gives_the_share_of_each_team_that_succeeds(monkeypatch):
     assert worst.levels == (FAR,) and worst.candidates.successes.mean(1) == pytest.approx([2 / 3, 0, 2 / 3])
 
 
-def test_play_episodes_counts_those_that_succeeded_before_patience_ran_out():
+def test_play_episodes_gives_the_share_of_a_team_that_succeeded():
     with closing(oel_envs.make_vec("Race-v0", 2)) as envs:
         actions = np.array([[[1.0], [0], [0]], [[1], [1], [1]]])
-        scores = play_episodes(envs, [NEAR, FAR], [0, 1], lambda *_: actions, patience=4)
-    assert scores.successes == pytest.approx([1 / 3, 1]) and scores.lengths.tolist() == [5, 3]
+        scores = play_episodes(envs, [NEAR, FAR], [0, 1], lambda *_: actions)
+    assert scores.successes == pytest.approx([1 / 3, 1]) and scores.lengths[1] == 3
 
 
 def test_an_agent_for_the_whole_team_is_refused():

@@ -5,13 +5,14 @@ from typing import Any
 _RENAMED = {"ppo_learning_rate": "learning_rate", "ppo_epochs": "epochs", "ppo_weight_decay": "weight_decay"}
 _BEFORE_THEY_WERE_FLAGS = {"update_every": 32, "minibatches": 4, "band": 0.0, "careful": False, "revive_after": 20}
 _OFF = dict.fromkeys(["retire_after", "confirm_episodes", "trial_episodes"], 0)
-_OURS = ("rest_when_solved", "retire_after", "revive_after", "finish_score", "harden", "keep_seed")
-_OURS_IN_SOLVER = {"es": ("patience",), "ppo": ("band", "careful")}
+_GONE = ("warm_up", "patience")
+_OURS = ("rest_when_solved", "retire_after", "revive_after", "finish_score", "harden", "keep_seed", "archive")
+_OURS_IN_PPO = ("band", "careful")
 
 
 def arguments(stored: dict[str, Any]) -> dict[str, Any]:
-    """`warm_up`, which changed a lineage's first few steps of PPO, has no successor."""
-    args = {name: value for name, value in (_BEFORE_THEY_WERE_FLAGS | _OFF | stored).items() if name != "warm_up"}
+    """`warm_up`, which changed a lineage's first steps of PPO, and `patience`, which cut ES's episodes, are gone."""
+    args = {name: value for name, value in (_BEFORE_THEY_WERE_FLAGS | _OFF | stored).items() if name not in _GONE}
     of_ppo = {new: args.pop(old) for old, new in _RENAMED.items() if old in args}
     if args.get("solver") != "ppo":
         return args | {"solver_steps": args.get("solver_steps") or 5}
@@ -30,6 +31,6 @@ def method(args: dict[str, Any]) -> str:
     }
     modules, solver = tuple(str(args.get(name)) for name in ("validator", "novelty", "transfer")), args.get("solver")
     name = papers.get(modules)
-    if name is None or any(args.get(flag) for flag in (*_OURS, *_OURS_IN_SOLVER.get(str(solver), ()))):
-        name = "mini-enhanced-poet" if name == "enhanced-poet" else "mini-poet"
+    if name is None or any(args.get(flag) for flag in (*_OURS, *_OURS_IN_PPO * (solver == "ppo"))):
+        name = "mini-enhanced-poet" if modules[1:] == ("pata-ec", "promising") else "mini-poet"
     return ("climb" if args.get("parents") == "newest" else name) + "+ppo" * (solver == "ppo")
