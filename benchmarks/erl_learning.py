@@ -1,7 +1,7 @@
 """What ERL learns.
 
 pendulum: episodes until the hard double pendulum is solved.
-tasks:    the final champion's score on tasks that pay only at the end.
+tasks:    the final champion's score on tasks that pay only at the end, on dense ones, or for distance alone.
 
 Both can be run in parts. A run goes on from its checkpoint, its row is stored when it ends, and other rows are kept.
 """
@@ -16,8 +16,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import gymnasium
 import numpy as np
 from common import add_rows, column, grouped, read_rows, record, spread, study_parser, table
+from gymnasium.envs.registration import WrapperSpec
 from oel_trainers import erl
 
 import oel_envs
@@ -30,10 +32,20 @@ METHODS = {  # By the name that a run gives itself.
     "erl+extras": "--redistribute none",
     "td3+decomposition": "--algo rl",
     "ea+extras": "--algo ea",
+    "erl-without-selection+decomposition": "--no-selection",
     "erl": "--algo erl",
     "ddpg": "--algo ddpg",
 }
-TASKS = ["HardHalfCheetah", "HardHopper", "HardWalker2d", "HardAnt", "HardSwimmer"]
+BODIES = ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"]
+TASKS = {f"Hard{body}": f"oel/Hard{body}-v0" for body in BODIES} | {body: f"{body}-v5" for body in [*BODIES, "Reacher"]}
+TASKS["FarSwimmer"] = "erl_learning:FarSwimmer-v0"
+if "FarSwimmer-v0" not in gymnasium.registry:  # This file is also imported by that name.
+    gymnasium.register(
+        "FarSwimmer-v0",
+        gymnasium.spec("Swimmer-v5").entry_point,
+        max_episode_steps=1000,
+        additional_wrappers=(WrapperSpec("DistanceReward", "oel_envs:DistanceReward", {"stretch": 2.0}),),
+    )
 
 
 def train(run_dir: Path, flags: str, method: str) -> dict[str, Any]:
@@ -57,7 +69,7 @@ def pendulum(runs: Path, method: str, seed: int) -> dict[str, Any]:
 
 
 def task_row(runs: Path, steps: int, task: str, method: str, seed: int) -> dict[str, Any]:
-    run_dir, env_id = runs / f"{task}-{steps}-{method}-{seed}", f"oel/{task}-v0"
+    run_dir, env_id = runs / f"{task}-{steps}-{method}-{seed}", TASKS[task]
     # Tests change nothing. They are for the curves, and only the last champion is scored.
     flags = f"--env-id {env_id} --total-steps {steps} --test-episodes 1 --test-every 50 --seed {seed}"
     row = train(run_dir, flags, method)
@@ -66,7 +78,7 @@ def task_row(runs: Path, steps: int, task: str, method: str, seed: int) -> dict[
 
 
 def row_key(row: dict[str, Any]) -> tuple[Any, ...]:
-    place = (TASKS.index(row["task"]), row["budget"]) if "task" in row else ()
+    place = (list(TASKS).index(row["task"]), row["budget"]) if "task" in row else ()
     return *place, list(METHODS).index(row["method"]), row["seed"]
 
 
@@ -102,7 +114,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, help="10 for the pendulum, else 3")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--steps", type=int, default=300_000, help="for each run of a task (300,000)")
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS)[:5])
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS)[:2])
     args = parser.parse_args()
     args.runs.mkdir(parents=True, exist_ok=True)

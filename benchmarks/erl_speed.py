@@ -45,7 +45,7 @@ def learner() -> Speeds:
 
     torch.set_num_threads(1)
     ours = TD3(erl.Actor(17, 6, 128), nn.ModuleList(erl.Critic(17, 6, 64, 128) for _ in range(2)))
-    batch, rng = Batch(*(torch.rand(128, width) for width in (17, 6, 1, 17, 1))), np.random.default_rng(0)
+    batch, rng = Batch(*(torch.rand(128, width) for width in (17, 6, 1, 17, 1, 17))), np.random.default_rng(0)
     sizes: dict[str, Any] = {"buffer_size": 999, "batch_size": 128, "policy_kwargs": {"net_arch": [128, 128]}}
     peer = stable_baselines3.TD3("MlpPolicy", "HalfCheetah-v5", **sizes).learn(103)
     for number in range(1 + ROUNDS):

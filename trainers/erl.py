@@ -25,10 +25,9 @@ from oel_envs.runs import OffPolicyArgs, Range, Run, When, resolve_args, run_scr
 
 # The paper's algorithm, where the defaults differ from it in more than a size or a rate.
 PAPER: dict[str, Any] = {"population_share": 1.0, "mutation": "proportional", "boldness": 1.0, "champion": "fittest"}
-PAPER |= {"actor": "tanh", "critic": "branched", "normalise": False}
-PAPER |= {"learner": "ddpg", "redistribute": "none", "n_step": 1, "recency": 1.0}
-PAPER |= {"learner_episodes": 1, "random_episodes": 0, "white_noise": 0.0}
-PAPER |= {"anneal": False, "weight_decay": 0.0, "saturation_penalty": 0.0}
+PAPER |= {"actor": "tanh", "critic": "branched", "normalise": False, "learner": "ddpg", "redistribute": "none"}
+PAPER |= {"n_step": 1, "recency": 1.0, "embedding_size": 0, "learner_episodes": 1, "random_episodes": 0}
+PAPER |= {"white_noise": 0.0, "anneal": False, "weight_decay": 0.0, "saturation_penalty": 0.0, "pessimism": 1.0}
 TOURNAMENT, SUPER_MUTATION, RESET = 3, 0.05, 0.05
 FATES = ("elite", "selected", "discarded")
 STARTING, PLAYING, TESTING, LEARNING, EVOLVING, FITTING = range(6)  # Separate random streams.
@@ -82,8 +81,10 @@ class Args(OffPolicyArgs):
     """The usual change of an action in a safe mutation. In a proportional one a weight's, by default 0.1 of it."""
     sync_every: Annotated[int, Range(0), BOTH] = 1
     """Generations between copies of the learner's actor into the population; 0 for never."""
-    population_share: Annotated[float, Range(0, 1), BOTH] = 0.25
-    """The population rests while it has played more than this fraction of all steps."""
+    population_share: Annotated[float, Range(0, 1), BOTH] = 0.2
+    """The population rests while it has played more than this fraction of all steps. Those of a lead do not count."""
+    lead: Annotated[float, Range(0, 10**6), BOTH] = 2.0
+    """When it breeds a record return, it plays on until the run is this many times as long, or the learner beats it."""
 
     @property
     def has_learner(self) -> bool:
@@ -156,7 +157,7 @@ class BranchedCritic(QNetwork):  # The paper's.
         )
 
 
-def with_small_outputs(network: nn.Module) -> nn.Module:
+def small_outputs(network: nn.Module) -> nn.Module:
     """The learner's networks start with a last layer of a tenth the usual size. The population's do not."""
     for last in [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1:]:
         for parameter in last.parameters():
@@ -225,6 +226,8 @@ class Progress:
     learner_episodes: int = 0
     population_steps: int = 0
     generations: int = 0
+    record: float | None = None  # The best return so far, to a hundredth.
+    leads_until: float = 0  # A step.
     updates_owed: float = 0.0
     learner_returns: list[float] = field(default_factory=list)  # The last few.
     elite: int | None = None  # The slot of the last generation's fittest member.
@@ -240,7 +243,6 @@ class ERL:
     def __init__(self, args: Args, actor: type[nn.Module], critic: type[nn.Module], learner: type[TD3]) -> None:
         self.args, self.task, self.progress = args, args.make_task(), Progress()
         make_actor = partial(actor, *self.task.sizes, args.actor_size)
-        make_critic = partial(critic, *self.task.sizes, args.critic_branch_size, args.critic_size)
         self.policy = args.make_policy(self.task, make_actor)  # It holds the shapes, and the normaliser of all actors.
         if args.population * len(self.policy.weights) > 2**28:
             raise InputError(f"--population times the actor's {len(self.policy.weights):,} weights is beyond 2^28")
@@ -254,15 +256,17 @@ class ERL:
                     last *= args.boldness if slot % 2 else 1
                 if args.init_from:
                     member[:] = self.policy.weights
-            first = self.policy.module().train() if args.init_from else with_small_outputs(make_actor())
-            self.learner = args.make_learner(self.task, learner, first, lambda: with_small_outputs(make_critic()))
+            first = self.policy.module().train() if args.init_from else small_outputs(make_actor())
+            widths = args.critic_branch_size, args.critic_size
+            self.learner = args.make_learner(self.task, learner, first, lambda *n: small_outputs(critic(*n, *widths)))
             self.rewards = off_policy.Redistribution(self.replay, args.redistribute if args.has_learner else "none")
 
     def iterate(self, run: Run, workers: Executor) -> dict[str, float]:
         args, now = self.args, self.progress
         annealing = 1 - 0.9 * run.progress if args.anneal else 1.0
         explorer, is_trained = self.policy.having(weights_of(self.learner.actor)), self.learner.is_trained
-        is_resting = args.has_learner and now.population_steps > args.population_share * run.steps
+        is_leading = run.steps < now.leads_until or not args.has_learner
+        is_resting = not is_leading and now.population_steps > args.population_share * run.steps
 
         # 1. Now and then the learner's actor replaces the weakest member.
         is_sync_due = not is_resting and args.sync_every and now.generations % args.sync_every == 0
@@ -288,8 +292,11 @@ class ERL:
             return metrics
 
         # 4. The population evolves, on nothing but returns.
+        if now.record is None or returns.max() > now.record + abs(now.record) / 100:
+            is_bred = returns.argmax() < len(actors) and returns.argmax() // args.episodes != now.synced
+            now.record, now.leads_until = returns.max(), args.lead * run.steps if is_bred else 0
         if actors:
-            now.population_steps += sum(map(len, episodes[: len(actors)]))
+            now.population_steps += 0 if is_leading else sum(map(len, episodes[: len(actors)]))
             fitness = returns[: len(actors)].reshape(-1, args.episodes).mean(1)
             metrics |= self.select(fitness, np.concatenate(episodes[: len(actors)]), run.rng(EVOLVING))
         if args.normalise:
@@ -340,15 +347,6 @@ class ERL:
         learner = self.policy.having(weights_of(self.learner.actor))
         return {"champion": self.champion.policy or learner} | ({"learner": learner} if self.args.has_learner else {})
 
-    def test(self, run: Run, workers: Executor) -> dict[str, float]:
-        """Fresh episodes without noise. They are neither counted nor learned from."""
-        task, count = replace(self.task, steps=run.steps), self.args.test_episodes
-        waits = {
-            name: task.start(workers, policy, [policy.weights] * count, [0] * count, run.rng(TESTING))
-            for name, policy in self.policies().items()
-        }
-        return {f"score/{name}": returns_of(wait()).mean() for name, wait in waits.items()}
-
     def state(self) -> dict[str, Any]:
         state = {"version": 3, "progress": vars(self.progress), "members": self.members, "replay": self.replay.save()}
         learned = {"learner": self.learner.state(), "rewards": self.rewards.state()}
@@ -388,7 +386,8 @@ def train(args: Args, actor: Any = None, critic: Any = None, learner: type[TD3] 
         for _ in run.iterations(state=erl.state, policies=erl.policies, until=is_over):
             metrics = erl.iterate(run, workers)
             if now.test_score is None or now.episodes - now.tested_at >= args.test_every or run.is_over or is_over():
-                metrics |= erl.test(run, workers)
+                task = replace(erl.task, steps=run.steps)  # Tests are neither counted nor learned from.
+                metrics |= task.scores(workers, erl.policies(), args.test_episodes, run.rng(TESTING))
                 now.test_score, now.tested_at = metrics["score/champion"], now.episodes
             run.log(metrics | {"episodes": now.episodes}, headline=("score/champion", "score/learner"))
     print(f"The champion's last test score: {now.test_score:.2f}")

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count as counting
 from typing import Any
@@ -15,7 +16,7 @@ import numpy as np
 from oel_envs.agents.features import Features
 from oel_envs.agents.network import torch_seeded
 from oel_envs.agents.off_policy.deterministic import DeterministicPolicy
-from oel_envs.agents.off_policy.replay import episodes_of
+from oel_envs.agents.off_policy.replay import episodes_of, returns_of
 from oel_envs.errors import InputError
 from oel_envs.mujoco_batch.simulations import Simulations
 from oel_envs.sparse.simulations import simulations_of
@@ -54,6 +55,16 @@ class Task:
             for shard, own in zip(shards, rng.spawn(len(shards)), strict=True)
         ]
         return lambda: [episode for future in futures for episode in future.result()]
+
+    def scores(
+        self, workers: Executor, policies: Mapping[str, DeterministicPolicy], count: int, rng: np.random.Generator
+    ) -> dict[str, float]:
+        """As metrics: each policy's mean return over the same `count` episodes, without noise."""
+        waits = {
+            name: self.start(workers, policy, [policy.weights] * count, [0] * count, deepcopy(rng))
+            for name, policy in policies.items()
+        }
+        return {f"score/{name}": float(returns_of(wait()).mean()) for name, wait in waits.items()}
 
     def play(
         self, policy: DeterministicPolicy, actors: np.ndarray, noises: np.ndarray, rng: np.random.Generator

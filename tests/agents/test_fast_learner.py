@@ -11,27 +11,36 @@ from torch import nn
 
 from oel_envs import InputError
 from oel_envs.agents import torch_seeded
-from oel_envs.agents.off_policy import TD3, Batch, weights_of
+from oel_envs.agents.off_policy import TD3, Batch, Embeddings, weights_of
 
 DDPG = {"policy_frequency": 1, "policy_noise": 0}
 
 
-def learner_of(actor=erl.Actor, critic=erl.Critic, critics=2, kind=TD3, **settings):
+def learner_of(actor=erl.Actor, critic=erl.Critic, critics=2, kind=TD3, embedding=0, **settings):
     with torch_seeded(0):
-        networks = actor(3, 2, 20), nn.ModuleList(critic(3, 2, 9, 17) for _ in range(critics))
+        networks = actor(3, 2, 20), nn.ModuleList(critic(3, 2 + embedding, 9, 17) for _ in range(critics))
+        settings |= {"embeddings": Embeddings(3, 2, embedding)} if embedding else {}
     return kind(*networks, tau=0.3, weight_decay=3, saturation_penalty=0.1, **settings)
 
 
 def learn(learner):
     with torch_seeded(0):  # The large rewards have the gradient clipped.
         normal = partial(torch.randn, 13)
-        batches = [Batch(normal(3), normal(2), n * normal(1), normal(3), torch.rand(13, 1)) for n in (1, 99, 1, 1)]
+        batches = [
+            Batch(normal(3), normal(2), n * normal(1), normal(3), torch.rand(13, 1), normal(3)) for n in (1, 99, 1, 1)
+        ]
     learner.learn(batches, 1.0, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"critic": erl.BranchedCritic, "critics": 1, **DDPG}, {"critic": erl.BranchedCritic, "actor": erl.TanhActor}],
+    [
+        {},
+        {"critic": erl.BranchedCritic, "critics": 1, **DDPG},
+        {"critic": erl.BranchedCritic, "actor": erl.TanhActor},
+        {"embedding": 5, "pessimism": 0.5},
+        {"embedding": 16, "critic": erl.BranchedCritic},
+    ],
 )
 def test_the_compiled_update_equals_the_plain_one_even_in_turns(settings):
     ours, plain = learner_of(**settings), learner_of(**settings, compiled=False)
@@ -93,10 +102,13 @@ def test_a_replaced_part_takes_the_plain_path(own):
         lambda learner: setattr(learner, "critic_optimiser", torch.optim.SGD(learner.critics.parameters())),
         lambda learner: setattr(learner, "target_actor", learner.actor),
         lambda learner: setattr(learner, "update", lambda batch: None),
+        lambda learner: learner.embeddings.dynamics.__setitem__(2, nn.Tanh()),
+        lambda learner: setattr(learner.target_embeddings, "of_state", lambda observations: None),
+        lambda learner: learner.embedding_optimiser.param_groups[0].update(eps=0.1),
     ],
 )
 def test_a_learner_that_was_changed_while_it_ran_takes_the_plain_path(change):
-    learner = learner_of()
+    learner = learner_of(embedding=4)
     assert learner.plain_path is None
     change(learner)
     assert learner.plain_path

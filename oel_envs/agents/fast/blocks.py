@@ -93,7 +93,7 @@ def forward(weights: np.ndarray, table: np.ndarray, signals: np.ndarray) -> tupl
         matrix, biases, gains, shifts = _views(weights, table[number])
         inputs, signals = signals, np.empty((len(signals), len(biases)), np.float32)
         product(inputs, matrix.T, signals)
-        normalised, scales = _activate(signals, table[number, 4], biases, gains, shifts)
+        normalised, scales = activate(signals, table[number, 4], biases, gains, shifts)
         remembered.append((inputs, signals, normalised, scales))
     return signals, remembered
 
@@ -116,7 +116,7 @@ def backward(
         inputs = remembered[number][0]
         matrix, _, gains, _ = _views(weights, table[number])
         gradients = _views(gradient if learn else weights, table[number])
-        _pass_back(of_outputs, table[number, 4], gains, remembered[number], learn, gradients)
+        pass_back(of_outputs, table[number, 4], gains, remembered[number], learn, gradients)
         if learn:
             product(of_outputs.T, inputs, gradients[0])
         if number or to_inputs:
@@ -141,7 +141,7 @@ def forward_each(members: np.ndarray, table: np.ndarray, inputs: np.ndarray, pla
                 for source in range(len(signals)):
                     total += matrix[unit, source] * signals[source]
                 sums[0, unit] = total
-            _activate(sums, table[number, 4], biases, gains, shifts)
+            activate(sums, table[number, 4], biases, gains, shifts)
             signals = sums[0]
         for unit in range(len(signals)):
             outputs[member, unit] = signals[unit]
@@ -149,7 +149,7 @@ def forward_each(members: np.ndarray, table: np.ndarray, inputs: np.ndarray, pla
 
 
 @summing_kernel
-def _activate(
+def activate(
     sums: np.ndarray, kind: int, biases: np.ndarray, gains: np.ndarray, shifts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Turn products into outputs in place. Return the normalised sums and each row's factor, for the way back."""
@@ -183,7 +183,7 @@ def _activate(
 
 
 @summing_kernel
-def _pass_back(slopes: np.ndarray, kind: int, gains: np.ndarray, remembered: Any, learn: bool, gradients: Any) -> None:
+def pass_back(slopes: np.ndarray, kind: int, gains: np.ndarray, remembered: Any, learn: bool, gradients: Any) -> None:
     """Turn the gradients at the outputs into those at the products, in place. With `learn`, add to the vectors' own."""
     _, outputs, normalised, scales = remembered
     _, of_biases, of_gains, of_shifts = gradients

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oel_envs.agents.fast.blocks import NO, YES, Block, backward, forward, summing_kernel, table_of
+from oel_envs.agents.fast.blocks import NO, YES, Block, backward, blocks_of, forward, summing_kernel, table_of
+from oel_envs.agents.fast.embeddings import embedded, embedding_gradient, of_state, side_by_side, through_embedding
 from oel_envs.compiled import kernel
 from oel_envs.errors import InputError
 
@@ -26,25 +27,31 @@ def update_compiled(td3: Any, batches: Iterable[Sequence[Tensor]], chains: Seque
     weights, targets, gradients = (
         vector.reshape(len(td3.critics), -1) for vector in (critic.weights, critic.target, critic.gradient)
     )
+    embedder = _Embedder(td3)
     for batch in batches:
-        observations, actions, rewards, following, discounts = (column.contiguous().numpy() for column in batch)
-        next_actions = _act(actor.target, table, following)
+        observations, actions, rewards, later, discounts, following = (part.contiguous().numpy() for part in batch)
+        embedder.learn(observations, actions, following, td3.max_grad_norm)
+        next_actions = _act(actor.target, table, later)
         if td3.policy_noise:
             noise = torch.randn(next_actions.shape).numpy() * td3.policy_noise
             next_actions = (next_actions + noise.clip(-td3.noise_clip, td3.noise_clip)).clip(-1, 1)
-        target = rewards + discounts * np.minimum.reduce([_values(w, tables, following, next_actions) for w in targets])
+        next_actions = _with_embedding(embedder.dynamics_at(later), next_actions)
+        next_values = [_values(own, tables, later, next_actions) for own in targets]
+        mean = sum(next_values) / len(next_values)
+        target = rewards + discounts * (mean + td3.pessimism * (np.minimum.reduce(next_values) - mean))
+        taken = _with_embedding(dynamics := embedder.dynamics_at(observations), actions)
         for own, gradient in zip(weights, gradients, strict=True):
-            _critic_gradient(own, tables, observations, actions, target, gradient)
+            _critic_gradient(own, tables, observations, taken, target, gradient)
         critic.descend(td3.max_grad_norm)
         td3.updates += 1
         if td3.updates % td3.policy_frequency == 0:
-            judge = weights[0], tables, float(td3.saturation_penalty)
+            judge = weights[0], tables, dynamics, float(td3.saturation_penalty)
             _actor_gradient(actor.weights, table, judge, observations, actor.gradient)
             actor.descend(td3.max_grad_norm)
-            _follow(actor.target, actor.weights, td3.tau)
-            _follow(critic.target, critic.weights, td3.tau)
-    actor.write_back()
-    critic.write_back()
+            for network in (actor, critic, *embedder.networks):
+                _follow(network.target, network.weights, td3.tau)
+    for network in (actor, critic, *embedder.networks):
+        network.write_back()
 
 
 def is_plain_adam(optimiser: Any, module: nn.Module) -> bool:
@@ -90,6 +97,35 @@ class _Vectors:
             state["step"].fill_(self._steps)
 
 
+class _Embedder:
+    """The learner's embeddings. If it has none, the tables are empty, and actions pass as they are."""
+
+    def __init__(self, td3: Any) -> None:
+        self.networks, self._tables = [], (table_of([]), table_of([]))
+        if td3.embeddings is not None:
+            self.networks = [_Vectors(td3.embeddings, td3.target_embeddings, td3.embedding_optimiser)]
+            encoder, dynamics = (blocks_of(chain) or [] for chain in td3.embeddings.children())
+            whole = table_of([*encoder, *dynamics])
+            self._tables = whole[: len(encoder)], whole[len(encoder) :]
+
+    def learn(self, observations: np.ndarray, actions: np.ndarray, following: np.ndarray, max_norm: float) -> None:
+        for own in self.networks:
+            wanted = of_state(own.target, self._tables[0], following)
+            embedding_gradient(own.weights, self._tables, observations, actions, wanted, own.gradient)
+            own.descend(max_norm)
+
+    def dynamics_at(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `embedded` needs beside the actions: the target's weights, their table, and the embedded states."""
+        for own in self.networks:
+            return own.target, self._tables[1], of_state(own.target, self._tables[0], observations)
+        return np.zeros(0, np.float32), self._tables[1], observations
+
+
+@kernel
+def _with_embedding(dynamics: Any, actions: np.ndarray) -> np.ndarray:
+    return embedded(dynamics, actions)[0]
+
+
 @kernel
 def _act(weights: np.ndarray, table: np.ndarray, observations: np.ndarray) -> np.ndarray:
     return forward(weights, table, observations)[0]
@@ -100,18 +136,8 @@ def _judge(critic: np.ndarray, tables: Any, observations: np.ndarray, actions: n
     """A critic's values, and what the way back needs. `tables` are of the observation's, the action's and the head."""
     left, of_left = forward(critic, tables[0], observations)
     right, of_right = forward(critic, tables[1], actions)
-    middle, both = left.shape[1], np.empty((len(left), left.shape[1] + right.shape[1]), np.float32)
-    for row in range(len(both)):  # `np.concatenate` is slow to compile, and to run.
-        _copy(left[row], both[row, :middle])
-        _copy(right[row], both[row, middle:])
-    values, of_both = forward(critic, tables[2], both)
-    return values, (of_left, of_right, of_both, middle)
-
-
-@kernel
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for n in range(len(source)):
-        target[n] = source[n]
+    values, of_both = forward(critic, tables[2], side_by_side(left, right))
+    return values, (of_left, of_right, of_both, left.shape[1])
 
 
 @kernel
@@ -135,11 +161,13 @@ def _critic_gradient(
 def _actor_gradient(
     actor: np.ndarray, table: np.ndarray, judge: Any, observations: np.ndarray, out: np.ndarray
 ) -> None:
-    (critic, tables, penalty), none = judge, out[:0]
+    (critic, tables, dynamics, penalty), none = judge, out[:0]
     actions, remembered = forward(actor, table, observations)
-    values, (_, of_right, of_both, middle) = _judge(critic, tables, observations, actions)
+    judged, of_dynamics = embedded(dynamics, actions)
+    values, (_, of_right, of_both, middle) = _judge(critic, tables, observations, judged)
     both = backward(critic, tables[2], of_both, np.full(values.shape, -1 / len(values), np.float32), none, YES)
-    of_actions = backward(critic, tables[1], of_right, both[:, middle:].copy(), none, YES)
+    of_judged = backward(critic, tables[1], of_right, both[:, middle:].copy(), none, YES)
+    of_actions = through_embedding(dynamics, of_dynamics, of_judged)
     for row in range(len(actions)):
         for part in range(actions.shape[1]):
             action = actions[row, part]

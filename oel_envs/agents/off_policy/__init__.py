@@ -3,6 +3,7 @@
 from oel_envs.agents.off_policy.champion import Champion
 from oel_envs.agents.off_policy.decomposition import Redistribution
 from oel_envs.agents.off_policy.deterministic import DeterministicPolicy, parts, weights_of
+from oel_envs.agents.off_policy.embeddings import Embeddings
 from oel_envs.agents.off_policy.replay import Batch, ReplayBuffer, returns_of
 from oel_envs.agents.off_policy.td3 import TD3, QNetwork
 
@@ -11,6 +12,7 @@ __all__ = [
     "Batch",
     "Champion",
     "DeterministicPolicy",
+    "Embeddings",
     "QNetwork",
     "Redistribution",
     "ReplayBuffer",

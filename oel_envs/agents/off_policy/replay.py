@@ -36,6 +36,8 @@ class Batch(NamedTuple):
     next_observations: Tensor
     discounts: Tensor
     """Gamma to the power of those steps, or 0 where value ends."""
+    following_observations: Tensor
+    """After one step, where `next_observations` are after those n."""
 
 
 def episodes_of(steps: Sequence[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
@@ -119,6 +121,7 @@ class ReplayBuffer:
                 (paid * gamma**ahead * (ahead <= further)).sum(0)[:, None],
                 normalise(rows[-1, :, self.next_observation]),
                 (rows[-1, :, CONTINUES] * gamma ** (further + 1))[:, None],
+                normalise(rows[0, :, self.next_observation]),
             )
             tensors = (torch.from_numpy(np.ascontiguousarray(column, np.float32)) for column in columns)
             yield from map(Batch, *(tensor.to(self.device).split(size) for tensor in tensors))

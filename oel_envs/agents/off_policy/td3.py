@@ -1,9 +1,9 @@
-"""TD3 (Fujimoto et al., 2018), and DDPG (Lillicrap et al., 2016) as its special case."""
+"""TD3 (Fujimoto et al., 2018), with or without TD7's embeddings. DDPG (Lillicrap et al., 2016) is a special case."""
 
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from oel_envs.agents.fast.learner import is_plain_adam, update_compiled
 from oel_envs.agents.fast.stock import replaced_part, stock
 from oel_envs.agents.network import torch_seeded
 from oel_envs.agents.off_policy.deterministic import load_weights, weights_of
+from oel_envs.agents.off_policy.embeddings import Embeddings
 from oel_envs.agents.off_policy.replay import Batch
 from oel_envs.agents.off_policy.updates import load_optimiser_state, optimiser_state, soft_update, step
 from oel_envs.errors import InputError
@@ -51,6 +52,10 @@ class TD3:
     saturation_penalty: float = 0.0
     actor_learning_starts: int = 0
     compiled: bool = True
+    embeddings: Embeddings | None = None
+    """With these, the critics' actions are longer by the embedding: see `embedded`."""
+    embedding_learning_rate: float = 3e-4
+    pessimism: float = 1.0
 
     def __post_init__(self) -> None:
         self.updates = 0
@@ -58,16 +63,33 @@ class TD3:
         adam = partial(torch.optim.AdamW, weight_decay=self.weight_decay, fused=True)
         self.actor_optimiser = adam(self.actor.parameters(), self.actor_learning_rate)
         self.critic_optimiser = adam(self.critics.parameters(), self.critic_learning_rate)
+        if self.embeddings is not None:
+            self.target_embeddings = copy.deepcopy(self.embeddings).eval()
+            self.embedding_optimiser = adam(self.embeddings.parameters(), self.embedding_learning_rate, weight_decay=0)
+
+    def embedded(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """What a critic takes as its actions. It reads the target's embeddings, since those change slowly."""
+        if self.embeddings is None:
+            return actions
+        return torch.cat([actions, self.target_embeddings(observations, actions)], 1)
 
     def update(self, batch: Batch) -> None:
+        if self.embeddings is not None:
+            with torch.no_grad():
+                following = self.target_embeddings.of_state(batch.following_observations)
+            embedding_loss = mse_loss(self.embeddings(batch.observations, batch.actions), following)
+            step(self.embedding_optimiser, embedding_loss, self.max_grad_norm)
+
         with torch.no_grad():  # The Bellman target.
             next_actions = self.target_actor(batch.next_observations)
             if self.policy_noise:
                 noise = (torch.randn(next_actions.shape) * self.policy_noise).clamp(-self.noise_clip, self.noise_clip)
                 next_actions = (next_actions + noise.to(next_actions.device)).clamp(-1, 1)
-            next_values = [critic(batch.next_observations, next_actions) for critic in self.target_critics]
-            target = batch.rewards + batch.discounts * reduce(torch.minimum, next_values)
-        values = [critic(batch.observations, batch.actions) for critic in self.critics]
+            next_actions = self.embedded(batch.next_observations, next_actions)
+            next_values = torch.stack([critic(batch.next_observations, next_actions) for critic in self.target_critics])
+            target = batch.rewards + batch.discounts * next_values.mean(0).lerp(next_values.amin(0), self.pessimism)
+            taken = self.embedded(batch.observations, batch.actions)
+        values = [critic(batch.observations, taken) for critic in self.critics]
         critic_loss = torch.stack([mse_loss(value, target) for value in values]).sum()
         step(self.critic_optimiser, critic_loss, self.max_grad_norm)
         self.updates += 1
@@ -75,15 +97,17 @@ class TD3:
         if self.updates % self.policy_frequency == 0:
             actions = self.actor(batch.observations)
             saturation = -torch.log(1.001 - actions.square().clamp(max=1)).sum(1).mean()
-            actor_loss = -self.critics[0](batch.observations, actions).mean() + self.saturation_penalty * saturation
-            step(self.actor_optimiser, actor_loss, self.max_grad_norm)
+            value = self.critics[0](batch.observations, self.embedded(batch.observations, actions)).mean()
+            step(self.actor_optimiser, self.saturation_penalty * saturation - value, self.max_grad_norm)
             soft_update(self.target_actor, self.actor, self.tau)
             soft_update(self.target_critics, self.critics, self.tau)
+            if self.embeddings is not None:
+                soft_update(self.target_embeddings, self.embeddings, self.tau)
 
     def learn(self, batches: Iterable[Batch], annealing: float, rng: np.random.Generator) -> None:
         """An update with each batch, at the fraction `annealing` of the learning rates."""
-        of_actor = annealing * (self.updates >= self.actor_learning_starts)
-        for optimiser, fraction in ((self.actor_optimiser, of_actor), (self.critic_optimiser, annealing)):
+        for optimiser, module in self._optimised:
+            fraction = annealing * (module is not self.actor or self.updates >= self.actor_learning_starts)
             for group in optimiser.param_groups:
                 group["lr"] = fraction * group.setdefault("initial_lr", group["lr"])
         with torch_seeded(int(rng.integers(2**63))):
@@ -105,8 +129,16 @@ class TD3:
         has_own_targets = self.target_actor is not self.actor and self.target_critics is not self.critics
         if None in first or any(chains != first for chains in others) or not has_own_targets:
             return "a network has no compiled twin"
-        optimised = (self.actor_optimiser, self.actor), (self.critic_optimiser, self.critics)
-        return None if all(is_plain_adam(*pair) for pair in optimised) else "it takes plain AdamW on the CPU"
+        if self.embeddings is not None:
+            ours, targets = ([*map(blocks_of, one.children())] for one in (self.embeddings, self.target_embeddings))
+            if replaced_part(self.embeddings, self.target_embeddings) or None in ours or ours != targets:
+                return "the embeddings have no compiled twin"
+        return None if all(is_plain_adam(*pair) for pair in self._optimised) else "it takes plain AdamW on the CPU"
+
+    @property
+    def _optimised(self) -> list[tuple[Optimizer, nn.Module]]:
+        always: Any = [(self.actor_optimiser, self.actor), (self.critic_optimiser, self.critics)]
+        return always if self.embeddings is None else [*always, (self.embedding_optimiser, self.embeddings)]
 
     @property
     def is_trained(self) -> bool:

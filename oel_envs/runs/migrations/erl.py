@@ -12,11 +12,11 @@ STATE_VERSION = 3
 _PLAIN: dict[str, Any] = {"mutation": "proportional", "boldness": 1.0, "champion": "fittest", "normalise": False}
 _PLAIN |= {"actor": "tanh", "critic": "branched", "redistribute": "none", "n_step": 1, "recency": 1.0, "anneal": False}
 _PLAIN |= {"learner_episodes": 1, "random_episodes": 0, "white_noise": 0.0}
-_PLAIN |= {"weight_decay": 0.0, "saturation_penalty": 0.0}
+_PLAIN |= {"weight_decay": 0.0, "saturation_penalty": 0.0, "embedding_size": 0, "pessimism": 1.0}
 
 
 def arguments(stored: dict[str, Any]) -> dict[str, Any]:
-    """An adaptive share of the steps goes on as a fixed one, and a cap on penalties goes on as none."""
+    """An adaptive share of the steps goes on as a fixed one with a lead, and a cap on penalties goes on as none."""
     args = _PLAIN | {"max_episode_steps": 1_000_000, "policy_noise": 0.2} | stored
     args.pop("max_penalty", None)
     return {"population_share": 0.25 if args.pop("adaptive_share", False) else 1.0} | args

@@ -12,6 +12,7 @@ import gymnasium
 from torch import nn
 
 from oel_envs.agents.off_policy.deterministic import DeterministicPolicy
+from oel_envs.agents.off_policy.embeddings import Embeddings
 from oel_envs.agents.off_policy.replay import ReplayBuffer
 from oel_envs.agents.off_policy.td3 import TD3, check_critic
 from oel_envs.errors import InputError, warn
@@ -45,6 +46,8 @@ class OffPolicyArgs(RunArgs):
     """Half the width of the critic's first layer."""
     critic_size: _Size = 128
     """Width of the critic's second layer."""
+    embedding_size: Annotated[int, Range(0, 4096), _LEARNER] = 64
+    """The critics also read TD7's embedding of the state and the action, which predicts the next state; 0 for none."""
     actor_learning_rate: Annotated[_Amount, also("--policy-lr")] = 1e-3
     """Adam's learning rate for the actor; 5e-6 with --init-from."""
     critic_learning_rate: Annotated[_Amount, also("--q-lr")] = 2e-3
@@ -67,6 +70,8 @@ class OffPolicyArgs(RunArgs):
     """How far the target networks follow in each of the actor's updates."""
     policy_frequency: Annotated[int, Range(1, 100), _TD3] = 2
     """The critics' updates for each of the actor's."""
+    pessimism: Annotated[float, Range(0, 1), _TD3] = 0.5
+    """The target lies this far from the two critics' mean to the lower of them. TD3's own is 1."""
     policy_noise: Annotated[float, Range(0, 1000), _TD3] = 0.1
     """The standard deviation of the noise on the target's actions."""
     noise_clip: Annotated[float, Range(0, 1000), _TD3] = 0.5
@@ -156,10 +161,14 @@ class OffPolicyArgs(RunArgs):
         sampling: Any = self.batch_size, self.n_step, self.discount, self.recency, self.device
         return ReplayBuffer(self.run_dir, self.buffer_size if self.has_learner else 1, *task.sizes, *sampling)
 
-    def make_learner(self, task: Task, kind: type[TD3], actor: nn.Module, critic: Callable[[], nn.Module]) -> TD3:
-        settings: dict[str, Any] = {field.name: getattr(self, field.name, None) for field in dataclasses.fields(TD3)}
+    def make_learner(self, task: Task, kind: type[TD3], actor: nn.Module, critic: Callable[..., nn.Module]) -> TD3:
+        """`critic` takes the sizes of an observation and of what stands for an action."""
+        settings: Any = {field.name: getattr(self, field.name, field.default) for field in dataclasses.fields(TD3)}
         settings |= {"policy_frequency": 1, "policy_noise": 0.0} if self.learner == "ddpg" else {}
-        critics = nn.ModuleList(critic() for _ in range(1 + (self.learner == "td3"))).to(self.device)
-        check_critic(critics[0], *task.sizes, self.device)
+        sizes = task.sizes[0], task.sizes[1] + self.embedding_size
+        critics = nn.ModuleList(critic(*sizes) for _ in range(1 + (self.learner == "td3"))).to(self.device)
+        check_critic(critics[0], *sizes, self.device)
+        if self.embedding_size:
+            settings["embeddings"] = Embeddings(*task.sizes, self.embedding_size).to(self.device)
         settings |= {"actor": actor.to(self.device), "critics": critics}
         return kind(**settings)
