@@ -32,6 +32,13 @@ METHODS = {
     "paired": "paired",
     "blend": "plr",
 }
+ABLATIONS = {
+    "blend, no edits": "plr --edit-share 0",
+    "blend, fixed edit share": "plr --edit-share 0.9",
+    "blend, single mutations": "plr --edits 1",
+    "blend, no simplest level": "plr --start random",
+    "blend, plain learnability": "plr --score learnability",
+}
 Scorer = Callable[[Policy, str, Path | None], float]
 
 
@@ -42,8 +49,8 @@ def solve_rate(levels: Any, episodes: int) -> Scorer:
     ).successes.mean()
 
 
-def worst(share: float) -> Scorer:
-    return lambda policy, env_id, _: oel_envs.worst_case(policy, env_id, share).successes.mean()
+def worst(share: float, levels: int = 10_000) -> Scorer:
+    return lambda policy, env_id, _: oel_envs.worst_case(policy, env_id, share, levels=levels).successes.mean()
 
 
 def harder_minigrid(policy: Policy, env_id: str, _: Path | None) -> float:
@@ -88,8 +95,18 @@ DOMAINS = {
         """--env-kwargs '{"generator": "backward"}'""",
         {"Boxoban's test set": solve_rate(None, 1), "Test suite": solve_rate("test", 10)},
     ),
-    "one robot": Domain("oel/Navigation-v0", 60_000_000, "--planner --candidates 1", {"Worst 5%": worst(0.05)}),
-    "four robots": Domain("oel/NavigationTeam-v0", 60_000_000, "--planner --candidates 1", {"Worst 10%": worst(0.1)}),
+    "one robot": Domain(
+        "oel/Navigation-v0",
+        60_000_000,
+        "--planner --candidates 1",
+        {"Worst 5%": worst(0.05, 2500), "Test suite": solve_rate("test", 10)},
+    ),
+    "four robots": Domain(
+        "oel/NavigationTeam-v0",
+        60_000_000,
+        "--planner --candidates 1",
+        {"Worst 10%": worst(0.1, 1000), "Test suite": solve_rate("test", 10)},
+    ),
     "walker": Domain("oel/Walker-v0", 60_000_000, None, {"Six tests, return": walker_return}),
 }
 PUBLISHED = {"maze": "mazes", "sokoban": "boxoban"}  # The flags that name levels which are not ours to ship.
@@ -103,7 +120,7 @@ def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict
             settings.make_student(inspect_env(domain.env_id, **settings.training_arguments()), seed).network
         )
     else:
-        trainer, *own = METHODS[method].split()
+        trainer, *own = (METHODS | ABLATIONS)[method].split()
         own += [domain.filtered or ""] * ("filtered" in method)
         flags = " ".join([f"--env-id {domain.env_id}", *own, f"--total-steps {domain.steps} --seed {seed}"])
         run_dir = args.runs / f"{name}-{method}-{seed}".replace(",", "").replace(" ", "-")
@@ -148,7 +165,7 @@ def tables() -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
+    parser.add_argument("--methods", nargs="+", choices=METHODS | ABLATIONS, default=METHODS)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(FIRST_SEED, FIRST_SEED + 3))
     parser.add_argument("--mazes", default="standard", help="a folder with the eight published mazes (from JaxUED)")
     parser.add_argument("--boxoban", type=Path, help="a file of Boxoban's unfiltered test set")
@@ -165,7 +182,7 @@ def main() -> None:
 
 
 def order(row: dict[str, Any]) -> tuple[int, int, int]:
-    return list(DOMAINS).index(row["domain"]), list(METHODS).index(row["method"]), row["seed"]
+    return list(DOMAINS).index(row["domain"]), list(METHODS | ABLATIONS).index(row["method"]), row["seed"]
 
 
 if __name__ == "__main__":

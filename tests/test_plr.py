@@ -45,7 +45,7 @@ def test_each_algorithm_counts_all_its_steps_and_only_its_updates(tmp_path, flag
 @pytest.mark.parametrize("preset", ["laptop", "walker", "paper"])
 def test_domain_randomisation_is_the_spaces_samples_as_they_come(algo, preset):
     args, _, space = prepared(algo=algo, preset=preset, env_kwargs="{}", update_every=6, levels=8)
-    replayed, parents = plr.choose(args, LevelBuffer(), 9, np.random.default_rng(0))
+    replayed, parents = plr.choose(args, LevelBuffer(), 9, 0.5, np.random.default_rng(0))
     ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
     assert not replayed and args.level_space(inspect_env(args.env_id, **args.training_arguments())).__class__ is type(
         space
@@ -96,7 +96,7 @@ def test_accel_edits_each_of_the_replayed_levels():
     args, _, space = prepared(algo="accel", levels=400, replay_probability=1)
     buffer, levels = LevelBuffer(temperature=0.001, staleness=0), [space.sample() for _ in range(6)]
     buffer.update(levels, [0, 7, 0, 6, 0, 5])
-    replayed, parents = plr.choose(args, buffer, 9, np.random.default_rng(0))
+    replayed, parents = plr.choose(args, buffer, 9, 0.5, np.random.default_rng(0))
     assert replayed == parents == [levels[1]] * 400
 
 

@@ -25,22 +25,19 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     "dr": {"replay_share": 0.0},
     "plr": {"score": "maxmc", "replay_probability": 0.5},
     "robust-plr": {"score": "maxmc", "replay_probability": 0.5},
-    "accel": {"score": "pvl", "replay_probability": 0.8, "start": "simplest"},
+    "accel": {"score": "pvl", "replay_probability": 0.8, "start": "simplest", "edit_share": 0.9},
     "sfl": {"score": "learnability", "replay_share": 0.5},
-    "blend": {"score": "proven-learnability", "replay_share": 0.6, "temperature": 1.0, "staleness": 0.5},
+    "blend": {"score": "proven-learnability", "replay_share": 0.5, "start": "both", "temperature": 1, "staleness": 0.5},
 }
 ALGORITHMS["random"] = ALGORITHMS["dr"]
 ONLY_LEARN_FROM_REPLAYS = ("robust-plr", "accel")
 REPLAYS = When(algo=("blend", "plr", "robust-plr", "accel", "sfl"))
-RANKS, EDITS, SCOUTS = (
-    When(algo=("blend", "plr", "robust-plr", "accel")),
-    When(algo=("blend", "accel")),
-    When(algo="sfl"),
-)
+RANKS, EDITS = When(algo=("blend", "plr", "robust-plr", "accel")), When(algo=("blend", "accel"))
+SCOUTS, MUTATES = When(algo="sfl"), When(lambda args: EDITS(args) or args.start != "random", EDITS.text)
 COIN = When(lambda args: args.replay_probability is not None, "with a --replay-probability")
 NO_COIN = When(lambda args: args.replay_probability is None, "with a --replay-share")
 CHOOSING, PLAYING, SCOUTING = range(3)  # Separate random streams.
-SCOUTS_PER_TASK, LEVELS_LOGGED = 512, 4
+SCOUTS_PER_TASK, LEVELS_LOGGED, MOST_EDITS, SIMPLEST_SHARE = 512, 4, 8, 1 / 8
 
 
 @dataclass(kw_only=True)
@@ -60,16 +57,16 @@ class Args(PPOArgs):
     """The coin is tossed once this fraction of the buffer's capacity has been tried."""
     capacity: Annotated[int, Range(1, 10**7), REPLAYS] = 4000
     """Levels in the buffer; by default no more than those of 8 iterations, or 4 for `blend`."""
-    start: Annotated[Literal["random", "simplest"], REPLAYS] = "random"
-    """Fresh levels are samples, or edits of the simplest level."""
+    start: Annotated[Literal["random", "simplest", "both"], REPLAYS] = "random"
+    """Fresh levels are samples; or edits of the simplest level; or that in one case of eight."""
     temperature: Annotated[float, Range(1e-3), RANKS] = 0.3
     """The lower it is, the more the best ranks are favoured (beta)."""
     staleness: Annotated[float, Range(0, 1), RANKS] = 0.3
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
-    edit_share: Annotated[float, Range(0, 1), EDITS, NO_COIN] = 0.9
-    """The fraction of the new levels that are edits of replayed ones."""
-    edits: Annotated[int, Range(1, 10_000), When(lambda args: EDITS(args) or args.start == "simplest", EDITS.text)] = 1
-    """Mutations in an edit."""
+    edit_share: Annotated[float | None, Range(0, 1), EDITS, NO_COIN] = None
+    """The fraction of the new levels that are edits of replayed ones. By default `blend` goes by their yield."""
+    edits: Annotated[int | None, Range(1, 10_000), MUTATES] = None
+    """Mutations in an edit; by default 1, but for `blend` 1 to 8, with each doubling about as likely."""
     scouts: Annotated[int, Range(1, 10**7), SCOUTS] = 2048
     """Fresh levels that are scored in a round; by default those of 4 iterations."""
     scouts_kept: Annotated[float, Range(1e-6, 1), SCOUTS] = 0.125
@@ -91,7 +88,8 @@ class Args(PPOArgs):
             values["score"] = "spread"
         capacity = min(4000, self.levels_in(4 if self.algo == "blend" else 8))
         sharding = {"shards": 2 if self.levels >= 256 else 1, "merge_rate": 1.5 if self.shards > 1 else 1.0}
-        return values | sharding | {"capacity": capacity, "scouts": 4 * self.levels}
+        edits = {} if self.algo == "blend" else {"edits": 1}
+        return values | sharding | edits | {"capacity": capacity, "scouts": 4 * self.levels}
 
     def check(self, env: Any) -> None:
         super().check(env)
@@ -105,19 +103,15 @@ class Args(PPOArgs):
 
     @property
     def method(self) -> str:
-        start = (
-            ""
-            if self.algo == "blend" or (self.start == "simplest") == (self.algo == "accel")
-            else f"+{self.start}-start"
-        )
-        return ("dr" if self.algo == "random" else self.algo) + start + self.help
+        is_usual = self.algo == "blend" or self.start == ALGORITHMS[self.algo].get("start", "random")
+        return ("dr" if self.algo == "random" else self.algo) + f"+{self.start}-start" * (not is_usual) + self.help
 
 
 # ---- The teacher ----
 
 
 def choose(
-    args: Args, buffer: LevelBuffer, iteration: int, rng: np.random.Generator
+    args: Args, buffer: LevelBuffer, iteration: int, edit_share: float, rng: np.random.Generator
 ) -> tuple[list[Level], list[Level | None]]:
     """The levels to replay, and the parent of each new one: `None` for a fresh one."""
     if args.replay_probability is not None:  # The papers' replay decision. ACCEL then edits each replayed level.
@@ -126,7 +120,7 @@ def choose(
         edits, fresh = replays * EDITS(args), args.levels - replays
     else:
         replays = round((args.replay_share or 0) * args.levels) if len(buffer) else 0
-        edits = round(args.edit_share * (args.levels - replays)) if EDITS(args) and replays else 0
+        edits = round(edit_share * (args.levels - replays)) if EDITS(args) and replays else 0
         fresh = args.levels - replays - edits
     if not replays:
         return [], [None] * fresh
@@ -140,12 +134,22 @@ def choose(
 
 def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: np.random.Generator) -> Level:
     """An edit of `parent`, or a fresh level."""
-    if parent is None and args.start == "random":
+    if parent is None and (args.start == "random" or (args.start == "both" and rng.random() > SIMPLEST_SHARE)):
         return space.sample(rng)
     level = space.simplest() if parent is None else parent
-    for _ in range(args.edits):
+    for _ in range(args.edits or int((MOST_EDITS + 1) ** rng.random())):
         level = space.mutate(level, rng)
     return level
+
+
+def share_by_yield(edit_share: float, buffer: LevelBuffer, parents: list[Level | None], new: list[Outcome]) -> float:
+    """Ours: move the edits' share towards their part of the score that an edit and a fresh level bring the buffer."""
+    gains = np.array([max(buffer.score_of(outcome.level) or 0, 0) for outcome in new])
+    is_edit = np.array([parent is not None for parent in parents])
+    if is_edit.all() or not is_edit.any() or not gains.any():
+        return edit_share
+    of_edits, of_fresh = gains[is_edit].mean(), gains[~is_edit].mean()
+    return float(0.8 * edit_share + 0.2 * np.clip(of_edits / (of_edits + of_fresh), 0.1, 0.9))
 
 
 def scout(
@@ -230,6 +234,7 @@ def train(args: Args, score: Score | None = None) -> Path:
     env = inspect_env(args.env_id, **args.training_arguments())
     score, space = score or SCORES[args.score or "learnability"], args.level_space(env)
     student, buffer = args.make_student(env, args.seed), LevelBuffer(args.capacity, args.temperature, args.staleness)
+    edit_share = 0.5 if args.edit_share is None else args.edit_share
 
     with (
         args.open_workers(args.shards) as workers,
@@ -238,15 +243,16 @@ def train(args: Args, score: Score | None = None) -> Path:
         if run.saved_state is not None:
             student.load_state(run.saved_state["student"])
             buffer = LevelBuffer.from_state(run.saved_state["buffer"])
+            edit_share = run.saved_state.get("edit_share", edit_share)
 
         def state() -> dict[str, Any]:
-            return {"student": student.state(), "buffer": buffer.state()}
+            return {"student": student.state(), "buffer": buffer.state(), "edit_share": edit_share}
 
         for iteration in run.iterations(state, policies=lambda: {"student": student.network}):
             # 1. The teacher chooses what to replay and what to edit.
             if args.algo == "sfl" and iteration % args.scout_every == 0:
                 buffer = scouted_buffer(args, student, space, score, workers, run)
-            replayed, parents = choose(args, buffer, iteration, run.rng(CHOOSING))
+            replayed, parents = choose(args, buffer, iteration, edit_share, run.rng(CHOOSING))
 
             # 2. Copies of the student collect rollouts and update on them, and are merged.
             shards = [(replayed[n :: args.shards], parents[n :: args.shards]) for n in range(args.shards)]
@@ -264,10 +270,14 @@ def train(args: Args, score: Score | None = None) -> Path:
             # 3. Replayed levels get their new scores, and new ones compete for a place.
             if RANKS(args):
                 buffer.offer(levels, outcomes, score)
+            if args.edit_share is None and EDITS(args):
+                new = [outcome for (old, _), own in zip(shards, by_shard, strict=True) for outcome in own[len(old) :]]
+                edit_share = share_by_yield(edit_share, buffer, [parent for _, own in shards for parent in own], new)
 
             metrics = {f"student/{name}": value for name, value in of_student.items()}
             metrics |= {f"levels/{name}": value for name, value in space.summarise(levels[:64]).items()}
             metrics |= {"student/updates": student.updates, "buffer/size": len(buffer)}
+            metrics |= {"teacher/edit_share": edit_share} if EDITS(args) and NO_COIN(args) else {}
             run.log(metrics, headline=("student/return", "validation/solve_rate"))
             run.log_levels(logged := levels[:LEVELS_LOGGED], [buffer.score_of(level) for level in logged])
     return run.path

@@ -11,6 +11,7 @@ from oel_envs.levels import Level
 
 FORGETTING = 0.7  # What is left of a level's wins and losses at its next visit, by when the agent has changed.
 _PRIOR = 0.5  # Jeffreys' prior: half a win and half a loss.
+_MOST_UNPROVEN = 0.001
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,12 @@ def expected_learnability(outcome: Outcome) -> float:
 
 
 def proven_learnability(outcome: Outcome) -> float:
-    """Expected learnability, but 0 until the level has been won. Unlike p (1 - p), it can judge a single episode."""
-    return expected_learnability(outcome) if outcome.wins else 0.0
+    """Expected learnability, once the level has been won. Unlike p (1 - p), it can judge a single episode.
+
+    Until then it is next to 0, by positive value loss: that guides a student who has yet to win anything.
+    """
+    hope = outcome.positive_advantage
+    return expected_learnability(outcome) if outcome.wins else _MOST_UNPROVEN * hope / (1 + hope)
 
 
 def max_monte_carlo(outcome: Outcome) -> float:

@@ -36,7 +36,9 @@ class MazeEnv(MinigridFace[MazeLevel]):
     """
 
     evaluation_kwargs = MappingProxyType({"max_steps": "auto"})
-    recommended = MappingProxyType({"one_hot": False})
+    recommended = MappingProxyType(
+        {"one_hot": False, "encoder_size": 48, "memory_size": 32, "head_size": 32, "entropy": 0.01}
+    )
     _mission = MISSION
     size, n_walls = Fixed("level_space.size", _NEW_SPACE), Fixed("level_space.n_walls", _NEW_SPACE)
     n_actions, fixed_limit = Fixed("action_space.n"), Fixed("_grids.max_steps", "set max_steps")

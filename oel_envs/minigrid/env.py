@@ -45,7 +45,7 @@ class MinigridEnv(MinigridFace[MinigridLevel]):
     training_kwargs = MappingProxyType({"max_steps": 250})  # An unsolvable level uses up the whole limit.
     evaluation_kwargs = MappingProxyType({"max_steps": DEFAULT_MAX_STEPS})
     recommended = MappingProxyType(
-        {"one_hot": True, "memory_size": 64, "encoder_size": 64, "levels": 256, "entropy": 0.01}
+        {"one_hot": True, "memory_size": 64, "encoder_size": 64, "head_size": 32, "levels": 256, "entropy": 0.01}
     )
     _mission = MISSION
     min_size = _of_the_space("min_size")

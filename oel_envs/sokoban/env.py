@@ -36,7 +36,11 @@ class SokobanEnv(World):
             "memory": "none",
             "encoder_size": 128,
             "memory_size": 128,
+            "head_size": 32,
+            "entropy": 0.01,
+            "learning_rate": 0.003,
             "discount": 0.97,
+            "gae_lambda": 0.8,
             "levels": 256,
             "steps_per_level": 128,
         }

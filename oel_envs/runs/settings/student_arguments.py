@@ -106,7 +106,7 @@ class StudentArgs(RunArgs):
         own = {field.name for field in dataclasses.fields(StudentArgs)} - RunArgs.__dataclass_fields__.keys()
         if strays := env.recommended.keys() - own - {"levels", "steps_per_level"}:
             raise InputError(f"{self.env_id} recommends {min(strays)!r}, which is not one of the student's settings")
-        values = suited_settings(env.agent_observation_space) | dict(env.recommended)
+        values = suited_settings(env.agent_observation_space, env.max_steps) | dict(env.recommended)
         if self.conv_filters and self.layers["conv_filters"] != "environment" and not values.get("conv_filters"):
             values["one_hot"] = False
         return {name: value for name, value in values.items() if name in own}
