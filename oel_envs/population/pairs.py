@@ -162,7 +162,8 @@ class Population:
         """Put each score that `args` leaves open at its share of the way from an untrained agent's to a good one."""
         first, names = self.pairs[0], [name for name in MEASURED if getattr(args, name) is None]
         if names and first.untrained_score is None:
-            first.untrained_score = float(self.score([(self.solver.new_agent(self.rng), first.level)])[0])
+            # Its worst episode, since on the simplest level it may well succeed by chance.
+            first.untrained_score = float(self.play([(self.solver.new_agent(self.rng), first.level)]).returns.min())
         low = first.untrained_score or 0.0
         is_stated = solved_return is not None and solved_return > low
         since_best = first.recent_scores[-1 - first.stalled :] or [low]  # The best alone may have been luck.
