@@ -19,6 +19,7 @@ import oel_envs
 from oel_envs.agents import Policy
 from oel_envs.evaluation.statistics import pooled
 from oel_envs.levels import inspect_env
+from oel_envs.reports.drawing.style import line_style, panels, save_figure, styled
 from oel_envs.runs import PPOArgs, resolve_args
 
 HARDER_TASKS = ("LockedRoom", "UnlockPickup", "BlockedUnlockPickup", "KeyCorridorS4R3", "ObstructedMaze-1Dlh")
@@ -133,15 +134,59 @@ def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict
 
 
 def scores_of(domain: str, method: str, title: str) -> list[float]:
-    return [row["scores"][title] for row in grouped(read_rows("league"), "domain", "method")[domain, method]]
+    return [row["scores"][title] for row in grouped(read_rows("league"), "domain", "method").get((domain, method), [])]
+
+
+def label(method: str) -> str:
+    name, comma, rest = method.partition(",")
+    return f"`{name}`{comma}{rest}"
+
+
+def style_of(title: str) -> str:
+    return ".0f" if "return" in title else ".2f"
+
+
+def overview() -> str:
+    """Each domain's first score, for every method that has been run anywhere. The number of seeds is in brackets."""
+
+    def cell(name: str, method: str, title: str) -> str:
+        scores = scores_of(name, method, title)
+        return f"{np.mean(scores):{style_of(title)}} ({len(scores)})" if scores else "not run"
+
+    methods = [
+        method for method in METHODS if method != "untrained" and (method,) in grouped(read_rows("league"), "method")
+    ]
+    lines = [
+        [name.capitalize(), title, f"{domain.steps / 1e6:.0f}M", *(cell(name, one, title) for one in methods[::-1])]
+        for name, domain in DOMAINS.items()
+        for title in list(domain.scores)[:1]
+    ]
+    return table(["Domain", "Held-out score", "Steps", *map(label, methods[::-1])], lines)
+
+
+@styled
+def draw(path: Path) -> None:
+    """A bar for each method's mean, and a dot for each seed."""
+    figure, all_axes = panels(len(DOMAINS), height=1.9)
+    for axes, (name, domain) in zip(all_axes, DOMAINS.items(), strict=True):
+        title = next(iter(domain.scores))
+        for place, method in enumerate(METHODS):
+            if scores := scores_of(name, method, title):
+                axes.barh(place, np.mean(scores), color=line_style(0)["color"] if method == "blend" else "0.75")
+                axes.plot(scores, [place] * len(scores), "k.", markersize=3)
+            else:
+                axes.text(0, place, " not run", color="0.6", fontsize=6, va="center")
+        axes.set_yticks(range(len(METHODS)), METHODS)
+        axes.set(title=f"{name.capitalize()}: {title}", ylim=(-0.6, len(METHODS) - 0.4))
+        axes.set_xlim(*(None, None) if "return" in title else (0, 1))
+    save_figure(figure, path)
 
 
 def tables() -> list[str]:
     """One for each domain that has been run."""
 
     def cell(name: str, method: str, title: str) -> str:
-        scores, is_rate = scores_of(name, method, title), "return" not in title
-        style = ".2f" if is_rate else ".0f"
+        scores, is_rate, style = scores_of(name, method, title), "return" not in title, style_of(title)
         if len(scores) < 2:
             return spread(scores, style)
         low, high = pooled(np.array(scores)[:, None], is_rate=is_rate)["mean_interval"]
@@ -152,7 +197,7 @@ def tables() -> list[str]:
         titles = list(DOMAINS[name].scores)
         lines = [
             [
-                f"`{method}`".replace(", filtered`", "`, filtered"),
+                label(method),
                 len(own),
                 *(cell(name, method, title) for title in titles),
             ]
@@ -178,6 +223,7 @@ def main() -> None:
         is_stored = (name, method, seed) in map(itemgetter("domain", "method", "seed"), read_rows("league"))
         if not is_stored and (DOMAINS[name].filtered or "filtered" not in method):
             add_rows("league", [measure(name, method, seed, args)], order)
+    draw(Path(__file__).parents[1] / "docs/pictures/league.png")
     print(*tables(), sep="\n\n")
 
 

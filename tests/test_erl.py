@@ -23,7 +23,7 @@ from oel_envs.runs.migrations import erl as migration
 from oel_envs.tensor_file import read_tensor_file
 
 TINY = {"actor_size": 8, "test_episodes": 1, "test_every": 4, "workers": 1}
-TINY_LEARNER = {"critic_branch_size": 8, "critic_size": 16, "batch_size": 16}
+TINY_LEARNER = {"critic_branch_size": 8, "critic_size": 16, "batch_size": 16, "embedding_size": 4}
 SPACES = gym.spaces.Box(-9, 9, (3,)), gym.spaces.Box(-1, 1, (2,))
 POLICY = DeterministicPolicy.of(*SPACES, partial(erl.Actor, 3, 2, 6))
 OBSERVATIONS = np.random.default_rng(0).normal(size=(16, 3)).astype(np.float32)
@@ -134,9 +134,23 @@ def test_a_safe_mutation_moves_the_actions_alike_whatever_the_size_of_the_weight
 
 @pytest.mark.parametrize("share", [0.2, 0.5, 1])
 def test_the_population_plays_its_share_of_the_steps(tmp_path, share):
-    rows = train(tmp_path, "--env-id", "Quirky-v0", "--total-steps", 900, "--population-share", share)
+    rows = train(tmp_path, "--env-id", "Quirky-v0", "--total-steps", 900, "--population-share", share, "--lead", 0)
     played = 4 * 6 * sum("population/best" in row for row in rows)
     assert played / rows[-1]["step"] == pytest.approx(min(share, 4 / 6), abs=0.03)
+
+
+@pytest.mark.parametrize(("winner", "played"), [(0, [1, 1, 1, 1, 1, 1, 0]), (-1, [1, 1, 1, 0, 0, 0, 0])])
+def test_a_population_that_bred_the_record_plays_until_the_run_has_doubled(tmp_path, monkeypatch, winner, played):
+    """A member sets records in the first two iterations, and it or the learner in the third, at step 108."""
+    records = iter([(0, 1), (0, 2), (winner, 3)])
+
+    def returns(episodes):
+        place, record = next(records, (0, 0))
+        return record * np.eye(len(episodes))[place]
+
+    monkeypatch.setattr(erl, "returns_of", returns)
+    flags = "--env-id Quirky-v0 --total-steps 230 --population-share 0 --sync-every 0"
+    assert [int("population/best" in row) for row in train(tmp_path, *flags.split())][:7] == played
 
 
 @pytest.mark.parametrize(("fading", "kept"), [(0.05, "early"), (None, "steady")])
@@ -367,6 +381,7 @@ PUBLISHED = {
     **{"redistribute": "none", "normalise": False, "anneal": False, "population_share": 1, "n_step": 1},
     **{"random_episodes": 0, "learning_starts": None, "selection": True, "boldness": 1, "test_every": 10},
     **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "algo": "erl", "actor": "tanh", "recency": 1},
+    "embedding_size": 0,
 }
 
 
@@ -433,14 +448,14 @@ CHANGES = {
     **{"mutation": "proportional", "learner": "ddpg", "redistribute": "none", "actor": "tanh", "recency": 1},
     **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "actor_learning_starts": 99, "boldness": 1},
     **dict.fromkeys(["normalise", "selection", "anneal"], False),
-    "population_share": 1,
+    **{"population_share": 1, "lead": 99, "embedding_size": 3, "pessimism": 1},
 }
 
 
 @pytest.mark.parametrize(
     ("flags", "other", "off"),
     [
-        ("--algo erl+decomposition --redistribute linear --random-episodes 2", {}, ""),
+        ("--algo erl+decomposition --lead 0 --redistribute linear --random-episodes 2", {}, ""),
         ("--algo ea --mutation proportional", {"mutation": "safe"}, "anneal random_episodes redistribute sync_every"),
         (
             "--algo rl --learner ddpg --redistribute linear --random-episodes 2",

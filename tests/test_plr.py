@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from helpers import BLOCKED, CORRIDOR, TINY_PLR, assert_same, metrics_of, refusal
@@ -79,7 +81,7 @@ def test_levels_that_are_only_scored_leave_no_trace_in_the_student():
 
 
 def test_every_outcome_is_credited_to_its_own_level_and_ignores_the_unfinished_episode():
-    _, student, _ = prepared()
+    _, student, _ = prepared(discount=0.995)
     student.network.policy_head.bias.data[2] = 99  # Always forward.
     student.network.value_head.weight.data[:], student.network.value_head.bias.data[:] = 0, 0.5
     envs = oel_envs.make_vec("oel/Maze-v0", 2, "Disabled", max_steps=5)
@@ -98,6 +100,49 @@ def test_accel_edits_each_of_the_replayed_levels():
     buffer.update(levels, [0, 7, 0, 6, 0, 5])
     replayed, parents = plr.choose(args, buffer, 9, 0.5, np.random.default_rng(0))
     assert replayed == parents == [levels[1]] * 400
+
+
+def test_blend_edits_by_1_to_8_mutations_and_starts_one_fresh_level_in_eight_from_the_simplest():
+    space = SimpleNamespace(sample=lambda _: None, simplest=lambda: 0, mutate=lambda level, _: level + 1)
+    args, rng = prepared()[0], np.random.default_rng(0)
+    edited, fresh = ([plr.new_level(args, space, parent, rng) for _ in range(2000)] for parent in (0, None))
+    assert set(edited) == set(range(1, 9)) and edited.count(1) == pytest.approx(2000 / np.log2(9), rel=0.1)
+    assert fresh.count(None) == pytest.approx(1750, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("scores", "share"), [([3, 3, 1], 0.55), ([1, 1, 0], 0.58), ([-1, 0, 1], 0.42), ([0, 0, 0], 0.5), ([4], 0.58)]
+)
+def test_the_share_of_edits_follows_what_they_bring_the_buffer(scores, share):
+    buffer, levels = LevelBuffer(), [oel_envs.MazeLevel.empty(size) for size in (3, 4, 5)]
+    buffer.update(levels[: len(scores)], scores)
+    new = [SimpleNamespace(level=level) for level in levels]
+    assert plr.share_by_yield(0.5, buffer, [CORRIDOR, CORRIDOR, None], new) == pytest.approx(share)
+
+
+def test_only_a_share_of_edits_that_is_not_given_moves(tmp_path):
+    for flags, moves in (([], True), (["--edit-share", "0.5"], False)):
+        rows = train(tmp_path / str(moves), "--total-steps", "900", *flags)
+        assert (len({row["teacher/edit_share"] for row in rows}) > 1) == moves
+
+
+def test_a_level_that_was_never_won_ranks_below_any_that_was_and_among_its_like_by_surprise():
+    score = SCORES[prepared()[0].score]
+    assert score(Outcome(100, 0, 1, 1)) > score(Outcome(0, 1, 0, 0, 0, 99)) > score(Outcome(0, 1, 0, 0, 0, 1)) > 0
+
+
+def test_the_teacher_is_the_same_on_every_domain():
+    def teacher(env_id):
+        args = resolve_args("plr", plr.Args(env_id=f"oel/{env_id}-v0", total_steps=10**8))
+        return [getattr(args, name) for name in ("score", "replay_share", "edit_share", "edits", "start", "planner")]
+
+    assert all(teacher(env_id) == teacher("Maze") for env_id in ("Minigrid", "Sokoban", "NavigationTeam", "Walker"))
+
+
+@pytest.mark.parametrize(("limit", "discount", "rollout"), [(250, 0.995, 64), (50, 0.975, 64), (5, 0.9, 32)])
+def test_the_students_horizon_follows_the_time_limit(limit, discount, rollout):
+    args = resolve_args("plr", plr.Args(env_kwargs={"max_steps": limit}, total_steps=10**6))
+    assert (args.discount, args.update_every) == (discount, rollout)
 
 
 def test_merging_extrapolates_weights_and_averages_statistics():

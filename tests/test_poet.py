@@ -198,6 +198,16 @@ def test_a_child_is_learnable_if_its_agent_succeeds_but_not_reliably():
     assert poet.learnable(world, [(0, SliderLevel())] * 4) == ["too hard", None, None, "too easy"]
 
 
+@pytest.mark.parametrize(
+    ("rejected", "most"), [({}, 2), ({"too easy": 8}, 8), ({"too easy": 999}, 64), ({"too easy": 8, "too hard": 1}, 2)]
+)
+def test_children_are_sought_further_away_while_all_are_too_easy(rejected, most):
+    world = world_of([0], validator="learnable", mutations=2, children=4)
+    world.space = SimpleNamespace(mutate=lambda level, _: level + 1)
+    world.pairs[0].rejections = rejected
+    assert max(poet.mutated(world, 0) for _ in range(2000)) == most
+
+
 def test_with_an_archive_novelty_costs_the_same_however_many_pairs_there_were():
     def trials(pairs):
         world = world_of(range(pairs), min_score=-3, max_score=0, archive=4, trial_episodes=0)
@@ -269,7 +279,7 @@ def test_solvers_learn_and_leave_the_agents_they_are_given_alone(solver_type, se
     [
         "--preset paper --solver es",
         "--preset enhanced --solver es",
-        "--preset open-ended",
+        "--preset open-ended --validator score-range",
         "--preset climb --parents competent",
         "--no-compiled",
         "--env-id oel/Maze-v0 --solver es --validator solvability",
@@ -442,7 +452,8 @@ def test_defaults_suit_an_environment_that_we_do_not_know(tmp_path, ranges):
     log = metrics_of(tmp_path)
     assert len(log) >= 15 and log[-1]["step"] < 14_000
     assert 10 < log[-1]["range/min_score"] < log[-1]["range/parent_score"] < 45 < log[-1]["range/max_score"]
-    assert log[-1]["pairs/created"] > 1 and log[-1]["pairs/solved"] > 0
+    assert log[-1]["pairs/solved"] > 0
+    assert (log[-1]["pairs/created"] > 1) == bool(ranges)  # Another seed of CartPole is nothing to learn from.
 
 
 def test_a_score_range_given_outside_the_walker_judges_children(tmp_path):
@@ -471,6 +482,7 @@ def test_own_parts_are_trained_scored_resumed_and_loaded(tmp_path, part):
 @pytest.mark.parametrize("fault", ["observation", "reward"])
 def test_every_solver_notices_numbers_that_are_not_finite(solver_type, fault):
     settings = {"env_id": "poet_parts:Faulty-v0", "env_kwargs": json.dumps({"fault": fault}), "total_steps": 1}
+    settings["action_noise"] = 0
     solver, rng = solver_of(solver_type, **settings), np.random.default_rng(0)
     jobs = [(solver.new_agent(rng), SliderLevel())]
     for call in (lambda: solver.optimize(jobs, rng), lambda: solver.evaluate(jobs, [0])):

@@ -122,7 +122,10 @@ def newest_parent(population: Population) -> list[Pair]:
 
 def mutated(population: Population, level: Any) -> Level:
     args, space, child = population.args, population.space, level
-    for _ in range(int((args.mutations + 1) ** population.rng.random())):
+    reach, rejected = args.mutations, population.pairs[-1].rejections
+    if args.validator == "learnable" and "too hard" not in rejected:  # Ours: nothing near is a challenge, so look afar.
+        reach *= 2 ** min(rejected.get("too easy", 0) // args.children, 5)
+    for _ in range(int((reach + 1) ** population.rng.random())):
         child = getattr(space, "harden" if args.harden else "mutate")(child, population.rng)
     # Every run would inherit the simplest level's one seed.
     return replace(child, seed=level.seed) if args.keep_seed and level != space.simplest() else child

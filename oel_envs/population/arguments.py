@@ -57,9 +57,9 @@ class SolverArgs(StudentArgs):
         steps = min(episodes * env.max_steps / self.ppo_envs, max(env.max_steps, 1280))
         sizes = {"population": min(max(int(episodes / 2) * 2, 4), 256), "ppo_envs": min(max(int(episodes), 2), 128)}
         sizes["ppo_rollouts"] = math.ceil(steps / self.rollout_steps)
-        is_sampled = self.solver == "ppo" and env.agent_action_space.dtype.kind != "f"
+        is_open = "action_noise" not in self.given and (self.solver == "es" or env.agent_action_space.dtype.kind == "f")
         # Otherwise a level is either always solved or never, and no child lies between too easy and too hard.
-        noise = {"action_noise": 0.3} if not is_sampled and self._ignores_its_seed() else {}
+        noise = {"action_noise": 0.3} if is_open and self._ignores_its_seed() else {}
         return super().defaults(env) | sizes | noise | {"careful": self.reward_floor is not None}
 
     def _ignores_its_seed(self) -> bool:

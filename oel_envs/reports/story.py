@@ -7,12 +7,13 @@ from PIL import Image
 
 from oel_envs.errors import InputError, require_extra
 from oel_envs.evaluation.table import Table
-from oel_envs.levels import Level
+from oel_envs.levels import Level, load_levels
 from oel_envs.reports.drawing import tree
 from oel_envs.reports.drawing.films import film
 from oel_envs.reports.family import Family, Pair
 from oel_envs.reports.markup import folded, image, scrolling, svg
 from oel_envs.reports.records import RunRecord
+from oel_envs.runs.logs import LEVELS_FILE
 
 MAX_PAIRS_LISTED, FILMS = 200, 3
 _MAX_INDENT, _FILM_FRAMES, _FILM_SIDE = 12, 100, 360
@@ -38,7 +39,8 @@ def _films(family: Family, run: RunRecord) -> str:
         from oel_envs.agents.policy import load_policy
 
         task, figures = run.make_task({}), []
-        for pair in family.hardest_solved(task.level_space)[:FILMS]:
+        kept = set(load_levels(run.path / LEVELS_FILE))  # A shipped run has only some of its levels and agents.
+        for pair in [pair for pair in family.hardest_solved(task.level_space) if pair.level in kept][:FILMS]:
             agents = {pair.level: load_policy(run.path, pair.agent)}
             gif = film(agents.get, task, {pair.agent: pair.level}, frames=_FILM_FRAMES, largest=_FILM_SIDE)
             figures.append(f"<figure>{image(gif, 'gif', f'Pair {pair.number}: {_numbers(pair)}')}</figure>")

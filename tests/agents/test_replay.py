@@ -50,6 +50,7 @@ def test_n_step_transitions_stop_at_an_episodes_end_also_where_the_ring_wraps(tm
         *((10, 18.5, 13, 0.125), (11, 20.25, 14, 0.125), (12, 18.5, 14, 0.25), (13, 13, 14, 0.5)),
         *((20, 30.5, 22, 0), (21, 21, 22, 0), (101, 152, 103, 0), (102, 102, 103, 0)),
     }
+    assert torch.equal(batches[0].following_observations, batches[0].observations + 1)
     assert list(replay.episodes) == [(3, 4, 46), (7, 2, 41)]
 
     resumed = ReplayBuffer(tmp_path, 8, 1, 1)

@@ -124,7 +124,7 @@ def test_whole_number_actions_start_around_the_middle_of_their_bounds():
 
 @pytest.mark.parametrize("space", [spaces.Box(0, 255, (1, 2), np.uint8), spaces.Box(-3, 4, (1, 2), np.int64)])
 def test_every_code_of_a_grid_has_one_hot_columns_of_its_own(space):
-    assert suited_settings(space) == {"one_hot": True}
+    assert suited_settings(space)["one_hot"]
     network = ActorCritic(space, CHOICE, NetworkConfig("none", 4, 0, 4, 0, False, one_hot=True))
     grids = np.arange(int(space.low.min()), int(space.high.max()) + 1).repeat(2).reshape(-1, 1, 2).astype(space.dtype)
     network.features.write(grids, rows := np.empty((len(grids), network.input_size), np.float32))
