@@ -27,7 +27,7 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     "robust-plr": {"score": "maxmc", "replay_probability": 0.5},
     "accel": {"score": "pvl", "replay_probability": 0.8, "start": "simplest", "edit_share": 0.9},
     "sfl": {"score": "learnability", "replay_share": 0.5},
-    "blend": {"score": "proven-learnability", "replay_share": 0.5, "start": "both", "temperature": 1, "staleness": 0.5},
+    "blend": {"score": "proven-learnability", "replay_share": 0.4, "start": "both", "temperature": 1, "staleness": 0.5},
 }
 ALGORITHMS["random"] = ALGORITHMS["dr"]
 ONLY_LEARN_FROM_REPLAYS = ("robust-plr", "accel")
@@ -64,7 +64,7 @@ class Args(PPOArgs):
     staleness: Annotated[float, Range(0, 1), RANKS] = 0.3
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
     edit_share: Annotated[float | None, Range(0, 1), EDITS, NO_COIN] = None
-    """The fraction of the new levels that are edits of replayed ones. By default `blend` goes by their yield."""
+    """The fraction of the new levels that are edits of replayed ones. For `blend`, that of fresh ones lost."""
     edits: Annotated[int | None, Range(1, 10_000), MUTATES] = None
     """Mutations in an edit; by default 1, but for `blend` 1 to 8, with each doubling about as likely."""
     scouts: Annotated[int, Range(1, 10**7), SCOUTS] = 2048
@@ -142,14 +142,11 @@ def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: np.rando
     return level
 
 
-def share_by_yield(edit_share: float, buffer: LevelBuffer, parents: list[Level | None], new: list[Outcome]) -> float:
-    """Ours: move the edits' share towards their part of the score that an edit and a fresh level bring the buffer."""
-    gains = np.array([max(buffer.score_of(outcome.level) or 0, 0) for outcome in new])
-    is_edit = np.array([parent is not None for parent in parents])
-    if is_edit.all() or not is_edit.any() or not gains.any():
+def adapted(edit_share: float, fresh: list[Outcome]) -> float:
+    """Ours: chains of edits drift away from the generator, so they get only the share of its levels that is lost."""
+    if not fresh:
         return edit_share
-    of_edits, of_fresh = gains[is_edit].mean(), gains[~is_edit].mean()
-    return float(0.8 * edit_share + 0.2 * np.clip(of_edits / (of_edits + of_fresh), 0.1, 0.9))
+    return float(0.8 * edit_share + 0.2 * np.clip(1 - summarise(fresh)["solve_rate"], 0.1, 0.9))
 
 
 def scout(
@@ -271,8 +268,8 @@ def train(args: Args, score: Score | None = None) -> Path:
             if RANKS(args):
                 buffer.offer(levels, outcomes, score)
             if args.edit_share is None and EDITS(args):
-                new = [outcome for (old, _), own in zip(shards, by_shard, strict=True) for outcome in own[len(old) :]]
-                edit_share = share_by_yield(edit_share, buffer, [parent for _, own in shards for parent in own], new)
+                origins = [origin for old, own in shards for origin in old + own]
+                edit_share = adapted(edit_share, [outcomes[n] for n, origin in enumerate(origins) if origin is None])
 
             metrics = {f"student/{name}": value for name, value in of_student.items()}
             metrics |= {f"levels/{name}": value for name, value in space.summarise(levels[:64]).items()}
