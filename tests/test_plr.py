@@ -110,14 +110,9 @@ def test_blend_edits_by_1_to_8_mutations_and_starts_one_fresh_level_in_eight_fro
     assert fresh.count(None) == pytest.approx(1750, rel=0.03)
 
 
-@pytest.mark.parametrize(
-    ("scores", "share"), [([3, 3, 1], 0.55), ([1, 1, 0], 0.58), ([-1, 0, 1], 0.42), ([0, 0, 0], 0.5), ([4], 0.58)]
-)
-def test_the_share_of_edits_follows_what_they_bring_the_buffer(scores, share):
-    buffer, levels = LevelBuffer(), [oel_envs.MazeLevel.empty(size) for size in (3, 4, 5)]
-    buffer.update(levels[: len(scores)], scores)
-    new = [SimpleNamespace(level=level) for level in levels]
-    assert plr.share_by_yield(0.5, buffer, [CORRIDOR, CORRIDOR, None], new) == pytest.approx(share)
+@pytest.mark.parametrize(("wins", "share"), [([], 0.5), ([0, 0], 0.58), ([4, 4], 0.42), ([4, 4, 1, 3], 0.45)])
+def test_the_share_of_edits_follows_that_of_the_fresh_levels_that_is_lost(wins, share):
+    assert plr.adapted(0.5, [Outcome(won, 4 - won, 0, 0) for won in wins]) == pytest.approx(share)
 
 
 def test_only_a_share_of_edits_that_is_not_given_moves(tmp_path):
