@@ -1,11 +1,11 @@
 """The flags of POET's solvers."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from gymnasium.spaces import flatten
+from gymnasium.utils.env_checker import data_equivalence
 
 from oel_envs.agents import MLP, Policy
 from oel_envs.errors import InputError
@@ -72,8 +72,8 @@ class SolverArgs(StudentArgs):
                 action = env.action_space.sample()
                 for seed in range(4):
                     env.reset(seed=seed, options={"level": level})
-                    seen.append(flatten(env.observation_space, env.step(action)[0]))
-            self._memo["ignores_seed"] = all(np.array_equal(seen[0], other) for other in seen)
+                    seen.append(copy.deepcopy(env.step(action)[0]))
+            self._memo["ignores_seed"] = all(data_equivalence(seen[0], other, exact=True) for other in seen)
         return bool(self._memo["ignores_seed"])
 
     def recommended(self, env: Any) -> dict[str, Any]:
