@@ -84,10 +84,6 @@ def assert_acts_alike(network, name_inputs=named):
 @pytest.mark.parametrize("name", pretrained.names())
 def test_a_shipped_agent_acts_alike_over_a_whole_episode(name, tmp_path):
     policy, out = oel_envs.load_policy(f"pretrained:{name}", seed=0), tmp_path / "agent.onnx"
-    if getattr(policy.network.config, "trail", False):
-        with pytest.raises(InputError, match="trail"):
-            to_onnx(policy)
-        return
     main(["export", f"pretrained:{name}", "--out", str(out)])
     run = SavedRun(pretrained.resolve(f"pretrained:{name}"))
     env = gym.make(run.env_id, **run.env_kwargs)
