@@ -10,9 +10,9 @@ RECORDS = {"HalfCheetah": 11_000, "Hopper": 3_400, "Walker2d": 4_700, "Ant": 4_4
 
 def tables() -> list[str]:
     runs = grouped(read_rows("erl_tasks"), "task", "budget", "method")
-    ours = [column(runs[f"Hard{body}", 1_000_000, "erl+decomposition"], "score") for body in RECORDS]
+    ours = [column(runs.get((f"Hard{body}", 1_000_000, "erl+decomposition"), []), "score") for body in RECORDS]
     lines = [
-        ["ERL, ours", *(f"{np.mean(scores):,.0f} ({len(scores)})" for scores in ours)],
+        ["ERL, ours", *(f"{np.mean(scores):,.0f} ({len(scores)})" if len(scores) else "not run" for scores in ours)],
         ["The best published, on older versions of the tasks", *(f"{record:,}" for record in RECORDS.values())],
     ]
     return [overview(), table(["All reward at the end, 1M steps", *RECORDS], lines)]
