@@ -397,9 +397,7 @@ def test_scaled_novelty_does_not_depend_on_units():
 
 def test_a_child_can_keep_its_parents_terrain_but_not_that_of_flat_ground():
     parent, space = oel_envs.WalkerLevel(roughness=2, seed=7), oel_envs.WalkerSpace()
-    keeping, usual = (
-        SimpleNamespace(args=poet.Args(keep_seed=keep), space=space, rng=np.random.default_rng(0)) for keep in (1, 0)
-    )
+    keeping, usual = (replace(world_of([0], keep_seed=keep), space=space) for keep in (1, 0))
     assert poet.mutated(keeping, parent) == replace(child := poet.mutated(usual, parent), seed=7) != child
     assert poet.mutated(keeping, space.simplest()).seed != space.simplest().seed
 
