@@ -18,7 +18,7 @@ from oel_envs.levels import inspect_env
 from oel_envs.population import EvolutionStrategy, Job, Pair, Population, ProximalPolicy, SolverArgs, centred_ranks
 from oel_envs.runs import Range, Run, When, resolve_args, run_script
 
-NEIGHBOURS, SOLVED_SHARE, COUNT = 5, 0.9, Range(1, 2**14)
+NEIGHBOURS, COUNT = 5, Range(1, 2**14)
 BIRTHS = When(lambda args: args.reproduce_every, "with a --reproduce-every above 0")
 TRANSFERS = When(lambda args: args.transfer != "none" and args.capacity > 1, "with a --transfer and room for two pairs")
 
@@ -43,13 +43,13 @@ class Args(SolverArgs):
     """The score that a pair needs to be a parent, unless it has solved its level; by default it is measured."""
     reproduce_every: Annotated[int, Range(0)] = 2
     """Iterations between rounds of reproduction; 0 for never."""
-    parents: Annotated[Literal["competent", "newest"], BIRTHS] = "competent"
-    """All active pairs that have --parent-score, or only the newest pair."""
-    children: Annotated[int, COUNT, BIRTHS] = 32
+    parents: Annotated[Literal["competent", "all", "newest"], BIRTHS] = "competent"
+    """The active pairs that have --parent-score; all, by default where children must be learnable; or the newest."""
+    children: Annotated[int, COUNT, BIRTHS] = 24
     """Children tried in each round."""
     admitted: Annotated[int, COUNT, BIRTHS] = 1
     """Children admitted in each round, at most."""
-    mutations: Annotated[int, COUNT, BIRTHS] = 16
+    mutations: Annotated[int, COUNT, BIRTHS] = 24
     """A child differs from its parent by 1 to this many mutations; each doubling is about as likely."""
     harden: Annotated[bool, BIRTHS] = False
     """Mutate by the level space's `harden`, if it has one, which never makes a level easier."""
@@ -65,7 +65,7 @@ class Args(SolverArgs):
     """The best active agent must beat the worst by more than this."""
     trial_episodes: Annotated[int, Range(0, 2**14), BIRTHS] = 3
     """A child's or a transfer's trial stops after this many episodes if they all speak against it; 0 for never."""
-    novelty: Annotated[Literal["encoding", "scaled", "pata-ec"], BIRTHS] = "encoding"
+    novelty: Annotated[Literal["encoding", "scaled", "pata-ec"], BIRTHS] = "scaled"
     """Compare levels by their own numbers; by those numbers over their spreads; or by how they rank all agents."""
     archive: Annotated[int, Range(0), BIRTHS] = 0
     """Novelty looks at the levels and agents of only this many of the latest pairs; 0 for all."""
@@ -79,6 +79,8 @@ class Args(SolverArgs):
     """After this many iterations without a birth, retired pairs may be parents too; 0 for never."""
     rest_when_solved: Annotated[bool, BIRTHS] = True
     """Spend no more steps on a solved pair, as long as another is unsolved."""
+    learners: Annotated[int, Range(0, 2**14), BIRTHS] = 2
+    """Pairs that learn in an iteration: the newest, and those that score highest; 0 for all."""
     transfer: Annotated[Literal["none", "zero-shot", "one-shot", "promising"], BIRTHS] = "zero-shot"
     """Try other agents on a level as they are; also after a step of learning; or give only the promising that step."""
     transfer_every: Annotated[int, Range(1), BIRTHS, TRANSFERS] = 3
@@ -88,9 +90,10 @@ class Args(SolverArgs):
         episodes, has_range = self.episodes_that_fit(env), (self.min_score, self.max_score) != (None, None)
         return super().defaults(env) | {
             "validator": "learnable" if getattr(env, "tells_success", True) and not has_range else "score-range",
+            "parents": "all" if self.validator == "learnable" and "parent_score" not in self.given else "competent",
             "score_episodes": min(max(int(episodes / 20), 2), 10),
             "confirm_episodes": min(2 * self.score_episodes, 20),
-            "children": min(max(int(episodes / (2 * self.score_episodes)), 2), 32),
+            "children": min(max(int(episodes / (2 * self.score_episodes)), 2), 24),
         }
 
     def unused(self, env: Any) -> dict[str, str]:
@@ -112,6 +115,8 @@ def competent_parents(population: Population) -> list[Pair]:
     if 0 < args.revive_after <= population.run.iteration - population.pairs[-1].born:
         # Ours: a small population can fill up with levels that nobody can solve, and would never have a parent again.
         return [pair for pair in population.pairs if population.has_qualified(pair)]
+    if args.parents == "all" and len(population.pairs) > 1:  # Ours: a learnable child is itself proof of competence.
+        return active
     return [pair for pair in active if pair.is_solved or pair.recent_scores[-1] >= args.parent_score]
 
 
@@ -157,8 +162,8 @@ def score_range(population: Population, jobs: Sequence[Job]) -> list[str | None]
 
 def learnable(population: Population, jobs: Sequence[Job]) -> list[str | None]:
     """Ours: the agent succeeds, but not reliably. A course that is flat up to a wall is within POET's range."""
-    rates = population.score(jobs, 1e-9, SOLVED_SHARE, of="successes")
-    return ["too hard" if not rate else "too easy" if rate >= SOLVED_SHARE else None for rate in rates]
+    rates = population.success_rates(jobs)
+    return ["too hard" if not rate else "too easy" if rate >= population.SOLVED_SHARE else None for rate in rates]
 
 
 def solvability(population: Population, jobs: Sequence[Job]) -> list[str | None]:
@@ -264,7 +269,7 @@ def chosen_modules(args: Any) -> Modules:
         validate=validators[args.validator],
         characterise={"encoding": encoding, "scaled": scaled, "pata-ec": pata_ec}[args.novelty],
         score_transfers={"zero-shot": zero_shot, "one-shot": one_shot, "promising": promising}.get(args.transfer),
-        select_parents=competent_parents if args.parents == "competent" else newest_parent,
+        select_parents=newest_parent if args.parents == "newest" else competent_parents,
         select_retiree=oldest if args.finish_score is None else stepping_stone,
     )
 
@@ -293,10 +298,9 @@ def reproduce(population: Population, modules: Modules) -> None:
     args, pairs, parents = population.args, population.pairs, modules.select_parents(population)
     if not (children := parents and valid_children(population, modules, parents)):
         return
-    # Novelty is the mean distance to the nearest of all levels ever admitted.
-    rows = modules.characterise(
-        population, [level for _, level in children] + [p.level for p in pairs[-args.archive :]]
-    )
+    # Novelty is the mean distance to the nearest levels of the archive, whose pairs may have retired.
+    archive = [pair.level for pair in pairs[-args.archive :]]
+    rows = modules.characterise(population, [level for _, level in children] + archive)
     distances = np.linalg.norm(rows[: len(children), None] - rows[None, len(children) :], axis=2)
     novelty = np.sort(distances, 1)[:, :NEIGHBOURS].mean(1)
 
@@ -326,37 +330,34 @@ def retire(population: Population, modules: Modules) -> None:
         population.retire(modules.select_retiree(population))
 
 
-def learners(population: Population) -> list[Pair]:
+def unfinished(population: Population) -> list[Pair]:
     unsolved = [pair for pair in population.active if not pair.is_solved]
     return (unsolved or population.active[-1:]) if population.args.rest_when_solved else population.active
 
 
 def learn(population: Population) -> None:
-    args, pairs = population.args, learners(population)
+    args, pairs = population.args, unfinished(population)
+    if args.learners:  # Ours: shared by all, the steps would make many beginners. The others gain by transfer.
+        ranked = sorted(pairs[:-1], key=lambda pair: -np.mean(pair.recent_scores[-2:] or np.inf))
+        pairs = [*ranked[: args.learners - 1], pairs[-1]]
     for _ in range(args.solver_steps):
         population.train(pairs)
-    scores = population.play([(pair.agent, pair.level) for pair in pairs])
-    population.note_scores(pairs, scores.returns.mean(1).tolist())
-    shares = zip(pairs, scores.successes.mean(1), strict=True)
-    solvers = [pair for pair, share in shares if share >= SOLVED_SHARE and not pair.is_solved]
-    if solvers and args.confirm_episodes:
-        again = population.play([(pair.agent, pair.level) for pair in solvers], args.confirm_episodes)
-        solvers = [pair for pair, share in zip(solvers, again.successes.mean(1), strict=True) if share >= SOLVED_SHARE]
-    for pair in solvers:
-        pair.is_solved = True
-        population.run.record("solved", pair=pair.number, score=pair.recent_scores[-1], steps=pair.steps)
+    population.assess(pairs)
 
 
 def transfer(population: Population, modules: Modules) -> None:
     if modules.score_transfers is None or len(population.active) < 2:
         return
     # All agents play all levels in shared batches, and each is judged before any has taken another's place.
-    pairs = learners(population)
+    pairs = unfinished(population)
     population.score_matrix(population.active, [p.level for p in pairs], [p.recent_scores[-1] for p in pairs])
     winners = [modules.rank_transfers(modules.score_transfers(population, pair.level, pair), pair) for pair in pairs]
-    for pair, winner in zip(pairs, winners, strict=True):
-        if winner.source is not pair:
-            population.hand_over(pair, *winner)
+    moves = [(pair, *winner) for pair, winner in zip(pairs, winners, strict=True) if winner.source is not pair]
+    moves = population.confirmed(moves) if population.args.trial_episodes else moves
+    for move in moves:
+        population.hand_over(*move)
+    if population.args.learners:  # These pairs may not learn again.
+        population.assess([pair for pair, *_ in moves])
 
 
 def train(args: Args, **replacements: Any) -> Path:

@@ -2,8 +2,9 @@
 
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from oel_envs.runs import Run
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # As POET's 20, 200 and 300 from -100 to 230.
 RECENT_SCORES = 5
 _FEWEST_TRIALS = 4  # For fewer, a second batch takes longer than the steps that it saves.
+_Read = Callable[[Any], np.ndarray]
+_Move = tuple["Pair", "Pair", Agent, float]  # What `hand_over` takes.
 _ADVICE = {
     "too hard": "lower --mutations or, for a score range, --min-score ({min_score:.4g})",
     "too easy": "raise --mutations or, for a score range, --max-score ({max_score:.4g})",
@@ -55,6 +58,8 @@ class Pair:
 class Population:
     """All that a module may look at or use. Scoring and learning go through it, so that every step is counted."""
 
+    SOLVED_SHARE = 0.9
+
     args: Any
     """The trainer's `Args`, with numbers for the scores that are measured."""
     space: LevelSpace
@@ -81,15 +86,24 @@ class Population:
         self.run.steps += int(scores.lengths.sum())
         return scores
 
-    def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf, of: str = "returns") -> np.ndarray:
-        """Mean `returns` or `successes`. A job stops if all its --trial-episodes are below `low`, or above `high`."""
+    def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf) -> np.ndarray:
+        """Mean returns. A job stops if all its --trial-episodes are below `low`, or above `high`."""
+        if not np.isfinite(low).any():
+            return self._means(jobs, attrgetter("returns"), None)
+        return self._means(jobs, attrgetter("returns"), lambda found: (found.max(1) >= low) & (found.min(1) <= high))
+
+    def success_rates(self, jobs: Sequence[Job]) -> np.ndarray:
+        """A job stops if all its --trial-episodes fail, or all succeed."""
+        return self._means(jobs, attrgetter("successes"), lambda found: found.any(1) & (found.min(1) < 1))
+
+    def _means(self, jobs: Sequence[Job], read: _Read, is_unclear: _Read | None) -> np.ndarray:
         first, episodes = self.args.trial_episodes, self.args.score_episodes
-        if not (len(jobs) >= _FEWEST_TRIALS and 0 < first < episodes and np.isfinite(low).any()):
-            return getattr(self.play(jobs), of).mean(1) if jobs else np.zeros(0)
-        found = getattr(self.play(jobs, first), of)
-        means, unclear = found.mean(1), np.flatnonzero((found.max(1) >= low) & (found.min(1) <= high))
+        if is_unclear is None or len(jobs) < _FEWEST_TRIALS or not 0 < first < episodes:
+            return read(self.play(jobs)).mean(1) if jobs else np.zeros(0)
+        found = read(self.play(jobs, first))
+        means, unclear = found.mean(1), np.flatnonzero(is_unclear(found))
         if len(unclear):
-            rest = getattr(self.play([jobs[number] for number in unclear.tolist()], episodes - first), of)
+            rest = read(self.play([jobs[number] for number in unclear.tolist()], episodes - first))
             means[unclear] = np.hstack([found[unclear], rest]).mean(1)
         return means
 
@@ -127,13 +141,36 @@ class Population:
             kept = set() if pair in pairs else admitted - contested if pair.is_active else admitted
             pair.archived_scores = {name: score for name, score in pair.archived_scores.items() if name in kept}
 
-    def note_scores(self, pairs: Sequence[Pair], scores: Sequence[float]) -> None:
-        """Each pair's on its own level, after an iteration of learning."""
-        for pair, score in zip(pairs, scores, strict=True):
+    def assess(self, pairs: Sequence[Pair]) -> None:
+        """Score each pair on its own level, and note those that have solved it."""
+        if not pairs:
+            return
+        scores = self.play([(pair.agent, pair.level) for pair in pairs])
+        for pair, score in zip(pairs, scores.returns.mean(1).tolist(), strict=True):
             pair.recent_scores, pair.stalled = [*pair.recent_scores, score][-RECENT_SCORES:], pair.stalled + 1
             if pair.best_score is None or score > pair.best_score:
                 pair.best_score, pair.stalled = score, 0
                 self.run.record("best", pair=pair.number, score=score)
+        solvers = self._solvers(pairs, scores)
+        if solvers and (episodes := self.args.confirm_episodes):
+            solvers = self._solvers(solvers, self.play([(pair.agent, pair.level) for pair in solvers], episodes))
+        for pair in solvers:
+            pair.is_solved = True
+            self.run.record("solved", pair=pair.number, score=pair.recent_scores[-1], steps=pair.steps)
+
+    def _solvers(self, pairs: Sequence[Pair], scores: Scores) -> list[Pair]:
+        shares = zip(pairs, scores.successes.mean(1), strict=True)
+        return [pair for pair, share in shares if share >= self.SOLVED_SHARE and not pair.is_solved]
+
+    def confirmed(self, moves: Sequence[_Move]) -> list[_Move]:
+        """The transfers that beat their pair's latest score in fresh episodes too. The best of many scores is lucky."""
+        scores, kept = self.score([(agent, pair.level) for pair, _, agent, _ in moves]).tolist(), []
+        for (pair, source, agent, _), score in zip(moves, scores, strict=True):
+            if agent is source.agent:
+                source.archived_scores[pair.level.id] = score
+            if score > pair.recent_scores[-1]:
+                kept.append((pair, source, agent, score))
+        return kept
 
     def hand_over(self, pair: Pair, source: Pair, agent: Agent, score: float) -> None:
         """A transfer: `pair` goes on with an agent of `source`, which has this score on its level."""

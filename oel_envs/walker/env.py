@@ -24,14 +24,14 @@ _STUDENT = {
     "sees_last_action": False,
     "action_repeat": 3,
     "update_every": 96,
-    "learning_rate": 0.002,
+    "learning_rate": 0.004,
     "weight_decay": 0.03,
-    "discount": 0.985,
+    "discount": 0.993,
     "gae_lambda": 0.85,
     "entropy": 0.006,
-    "reward_floor": -20.0,  # A fall's full -100 teaches a walker to stand still.
+    "reward_floor": -5.0,  # A fall's full -100 teaches a walker to stand still.
     "epochs": 1,
-    "minibatches": 4,
+    "minibatches": 8,
     "levels": 256,
     "steps_per_level": 1152,
 }
