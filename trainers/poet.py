@@ -296,17 +296,17 @@ def valid_children(population: Population, modules: Modules, parents: list[Pair]
 
 def reproduce(population: Population, modules: Modules) -> None:
     args, pairs, parents = population.args, population.pairs, modules.select_parents(population)
-    if not (children := parents and valid_children(population, modules, parents)):
-        return
-    # Novelty is the mean distance to the nearest levels of the archive, whose pairs may have retired.
-    archive = [pair.level for pair in pairs[-args.archive :]]
-    rows = modules.characterise(population, [level for _, level in children] + archive)
-    distances = np.linalg.norm(rows[: len(children), None] - rows[None, len(children) :], axis=2)
-    novelty = np.sort(distances, 1)[:, :NEIGHBOURS].mean(1)
+    children = valid_children(population, modules, parents) if parents else []
+    if len(children) > args.admitted:  # Novelty is the mean distance to the nearest levels of the archive.
+        archive = [pair.level for pair in pairs[-args.archive :]]
+        rows = modules.characterise(population, [level for _, level in children] + archive)
+        distances = np.linalg.norm(rows[: len(children), None] - rows[None, len(children) :], axis=2)
+        novelty = np.sort(distances, 1)[:, :NEIGHBOURS].mean(1)
+        children = [children[index] for index in np.argsort(-novelty, kind="stable")]
 
     # From the most novel on, give each child the best agent on offer, and admit it if it is still valid for that agent.
     places = args.admitted
-    for parent, level in (children[index] for index in np.argsort(-novelty, kind="stable")):
+    for parent, level in children:
         if not places:
             population.reject(parent, level, "less novel")
             continue
