@@ -113,10 +113,44 @@ def test_transfer_rules_differ_as_published():
 
 def test_all_transfers_are_scored_before_any_is_made():
     world, log = world_of([0, 5]), []
-    world.pairs[0].agent, world.pairs[1].agent = 5, 0
-    world.run.record = lambda event, **details: log.append((details["pair"], details["source"]))
+    for pair, agent in zip(world.pairs, (5, 0), strict=True):
+        pair.agent, pair.recent_scores = agent, [-5]
+    world.run.record = lambda event, **details: log.append((event, details["pair"], details.get("source")))
     poet.transfer(world, poet.Modules(Aim, poet.score_range, poet.encoding, poet.zero_shot))
-    assert [pair.agent for pair in world.pairs] == [0, 5] and log == [(0, 1), (1, 0)]
+    assert [pair.agent for pair in world.pairs] == [0, 5] and log[:2] == [("transfer", 0, 1), ("transfer", 1, 0)]
+    assert all(pair.is_solved for pair in world.pairs)  # Without waiting for their turn to learn.
+
+
+@pytest.mark.parametrize(("trial_episodes", "agent"), [(3, 4), (0, 0)])
+def test_a_transfer_that_won_by_luck_is_not_confirmed(trial_episodes, agent):
+    world = world_of([0, 5], trial_episodes=trial_episodes, learners=0)
+    lucky, incumbent = world.pairs
+    incumbent.agent, incumbent.recent_scores, lucky.archived_scores = 4, [-1], {incumbent.level.id: 0}
+    world.run.record = lambda *_, **__: None
+    poet.transfer(world, poet.Modules(Aim, poet.score_range, poet.encoding, poet.zero_shot))
+    assert incumbent.agent == agent
+
+
+@pytest.mark.parametrize(("learners", "expected"), [(1, [3]), (2, [1, 3]), (3, [1, 2, 3]), (0, [0, 1, 2, 3])])
+def test_the_newest_pair_learns_and_those_that_score_highest(learners, expected):
+    world = world_of(range(4), learners=learners)
+    world.run.record = lambda *_, **__: None
+    for pair, scores in zip(world.pairs, [[99, 1, 1], [4, 4], [6, 0], [-9]], strict=True):
+        pair.recent_scores = scores
+    poet.learn(world)
+    assert [pair.number for pair in world.pairs if pair.solver_steps] == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "parents"),
+    [({}, "all"), ({"parent_score": 100}, "competent"), ({"validator": "score-range"}, "competent")],
+)
+def test_any_pair_may_be_a_parent_where_its_child_must_be_learnable(settings, parents):
+    assert resolve_args("poet", poet.Args(iterations=1, **settings)).parents == parents
+    world = world_of([0, 1], parents=parents, parent_score=1)
+    assert poet.competent_parents(world) == world.pairs * (parents == "all")
+    del world.pairs[1]  # The first pair has proved nothing yet.
+    assert not poet.competent_parents(world)
 
 
 def test_pata_ec_ranks_clipped_scores_of_retired_agents_too_and_ties_share_a_rank():

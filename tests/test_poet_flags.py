@@ -68,6 +68,7 @@ OF_THE_POPULATION = {
     "trial_episodes": "--trial-episodes 1",
     "confirm_episodes": "--confirm-episodes 3",
     "rest_when_solved": "--no-rest-when-solved",
+    "learners": "--learners 1",
 }
 SLIDER = "--env-id slider:Slider-v0 --score-episodes 1 --confirm-episodes 1 --hidden-size 4 "
 SOLVERS = {"es": "--solver es --population 4", "ppo": "--ppo-envs 2 --update-every 4 --ppo-rollouts 3"}
@@ -202,6 +203,7 @@ PUBLISHED = {
     "env_kwargs": ({"max_pit_gap": 8, "max_stair_steps": 0}, {}),
 }
 NOT_IN_THE_PAPERS = ("retire_after", "revive_after", "rest_when_solved", "archive", "trial_episodes", "minutes")
+NOT_IN_THE_PAPERS += ("learners",)
 
 
 @pytest.mark.parametrize(("column", "preset"), [(0, "paper"), (1, "enhanced")])
