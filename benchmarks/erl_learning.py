@@ -1,7 +1,8 @@
 """What ERL learns.
 
 pendulum: episodes until the hard double pendulum is solved.
-tasks:    the final champion's score on tasks that pay only at the end, on dense ones, or for distance alone.
+tasks:    the final champion's score on tasks that pay only at the end, on dense ones, for distance alone,
+          or with a rare large penalty.
 
 Both can be run in parts. A run goes on from its checkpoint, its row is stored when it ends, and other rows are kept.
 """
@@ -38,7 +39,7 @@ METHODS = {  # By the name that a run gives itself.
 }
 BODIES = ["HalfCheetah", "Hopper", "Walker2d", "Ant", "Swimmer"]
 TASKS = {f"Hard{body}": f"oel/Hard{body}-v0" for body in BODIES} | {body: f"{body}-v5" for body in [*BODIES, "Reacher"]}
-TASKS["FarSwimmer"] = "erl_learning:FarSwimmer-v0"
+TASKS |= {"FarSwimmer": "erl_learning:FarSwimmer-v0", "BipedalWalker": "BipedalWalker-v3"}
 if "FarSwimmer-v0" not in gymnasium.registry:  # This file is also imported by that name.
     gymnasium.register(
         "FarSwimmer-v0",

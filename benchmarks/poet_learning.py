@@ -1,8 +1,9 @@
-"""What POET creates and solves. Every score here is measured anew on Box2D.
+"""What POET creates and solves. Every walker's score here is measured anew on Box2D.
 
 default:    `oel train poet` with no flags but the budget.
 open-ended: the preset of that name. Its three hardest solved courses are also learned from scratch.
-The other studies are `open-ended` without one part.
+no-transfer, no-care, score-range: `open-ended` without one part.
+sokoban, navigation: no flags but the environment's id. With `-no-band`, also without the band.
 """
 
 import argparse
@@ -15,27 +16,34 @@ import torch
 from common import FIRST_SEED, add_rows, read_rows, record, study_parser, table, train, train_all
 
 import oel_envs
-from oel_envs import CppnSpace, WalkerLevel
+from oel_envs import WalkerLevel
 from oel_envs.agents import Policy, make_network
 from oel_envs.evaluation import evaluate
 from oel_envs.reports.family import read_family
 from oel_envs.runs.config import read_config
 from oel_envs.runs.logs import HISTORY_FILE, read_log
 from oel_envs.walker.level import MARKS
-from oel_envs.walker.model import SOLVED_RETURN
+from oel_envs.walker.model import SOLVED_RETURN, SPACING
 
-WITHOUT = {"no-transfer": "--transfer none", "no-band": "--band 0", "no-care": "--no-careful"}
-WITHOUT["score-range"] = "--validator score-range"
+WITHOUT = {"no-transfer": "--transfer none", "no-care": "--no-careful", "score-range": "--validator score-range"}
+DOMAINS = {"sokoban": "--env-id oel/Sokoban-v0 ", "navigation": "--env-id oel/Navigation-v0 "}
+DOMAINS |= {f"{name}-no-band": f"{flags}--band 0 " for name, flags in DOMAINS.items()}
 STUDIES = {"default": "", "open-ended": "--preset open-ended "}
-STUDIES |= {name: f"--preset open-ended {flags} " for name, flags in WITHOUT.items()}
+STUDIES |= {name: f"--preset open-ended {flags} " for name, flags in WITHOUT.items()} | DOMAINS
 CLASSES = ["", "challenging: ", "very challenging: ", "extremely challenging: "]
 EPISODES, FROM_SCRATCH = 5, 3
+MILLIONS = (5, 10, 25, 50, 100, 200, 300, 400, 1000)  # Of steps, after which ANNECS is shown.
+
+
+def mean_slope(level: Any) -> float:
+    """A slope counts as at most 2, or a deep crack that a walker steps over would outrank every rough course."""
+    return float((np.abs(np.diff(np.array(level.terrain().ground)[:, 1])) / SPACING).clip(max=2).mean())
 
 
 def difficulty(level: Any) -> tuple[int, float]:
     """A CPPN course's mean slope; or else how many of POET's three marks the built terrain reaches, and how nearly."""
     if not isinstance(level, WalkerLevel):
-        return 0, CppnSpace().describe(level)["mean_slope"]
+        return 0, mean_slope(level)
     built = level.obstacles()
     shares = np.array([level.roughness, max(built.stumps, default=0), max(built.pits, default=0)]) / MARKS
     return int((shares >= 1).sum()), float(np.minimum(shares, 1).mean())
@@ -43,7 +51,7 @@ def difficulty(level: Any) -> tuple[int, float]:
 
 def as_built(level: Any) -> str:
     if not isinstance(level, WalkerLevel):
-        return "mean slope {mean_slope:.2f}, steepest {max_slope:.2f}".format(**CppnSpace().describe(level))
+        return f"mean slope {mean_slope(level):.2f}"
     largest = (f"{name} {max(sizes):.1f}" for name, sizes in level.obstacles()._asdict().items() if sizes)
     return CLASSES[difficulty(level)[0]] + ", ".join([f"roughness {level.roughness:g}", *largest])
 
@@ -77,17 +85,23 @@ def from_scratch(run_dir: Path, level: Any) -> dict[str, Any]:
 
 def score(run_dir: Path, controls: int) -> dict[str, Any]:
     """Each pair's last agent on its own level. The hardest that is solved is then played anew, by three agents."""
-    levels, annecs = oel_envs.load_levels(run_dir), oel_envs.load_metrics(run_dir)
+    levels = oel_envs.load_levels(run_dir)
     agents = {level: oel_envs.load_policy(run_dir, level.id) for level in levels}
     scores = [mean_return(run_dir, agents[level], level, seed=0) for level in levels]
     solved = [level for level, own in zip(levels, scores, strict=True) if own >= SOLVED_RETURN]
     solved, first = sorted(solved or levels[:1], key=difficulty, reverse=True), agents[levels[0]]
     untrained = Policy(make_network(first.observation_space, first.action_space, first.network.config))  # type: ignore[arg-type]
     players = {"own": agents[solved[0]], "first": first, "untrained": untrained}
-    thirds = np.searchsorted(annecs["step"], annecs["step"][-1] * np.arange(1, 4) // 3)
-    found = {"scores": scores, "hardest": solved[0].to_dict(), "annecs": annecs["pairs/annecs"][thirds].tolist()}
+    found = {"scores": scores, "hardest": solved[0].to_dict()}
     found["controls"] = [from_scratch(run_dir, level) for level in solved[:controls]]
     return found | {name: mean_return(run_dir, policy, solved[0], seed=1) for name, policy in players.items()}
+
+
+def counts(run_dir: Path) -> dict[str, Any]:
+    """The levels that were made, and the step of each rise of ANNECS."""
+    metrics = oel_envs.load_metrics(run_dir)
+    rises = np.diff(metrics["pairs/annecs"], prepend=0).astype(int)
+    return {"created": int(metrics["pairs/created"][-1]), "rises": np.repeat(metrics["step"], rises).tolist()}
 
 
 def learning(args: argparse.Namespace) -> None:
@@ -95,7 +109,10 @@ def learning(args: argparse.Namespace) -> None:
     runs = {args.runs / f"poet-{args.study}-{args.steps}-{seed}": f"{flags} --seed {seed}" for seed in args.seeds}
     train_all("poet", runs, args.jobs)
     study, controls = {"study": args.study, "budget": args.steps}, FROM_SCRATCH * (args.study == "open-ended")
-    rows = [study | score(run_dir, controls) | record(run_dir, flags) for run_dir, flags in runs.items()]
+    rows = [
+        study | counts(run_dir) | ({} if args.study in DOMAINS else score(run_dir, controls)) | record(run_dir, flags)
+        for run_dir, flags in runs.items()
+    ]
     add_rows("poet_learning", rows, lambda row: (list(STUDIES).index(row["study"]), row["budget"], row["seed"]))
 
 
@@ -105,13 +122,21 @@ def tables() -> list[str]:
             f"{row['study']}, seed {row['seed']}",
             f"{row['budget'] / 1e6:.0f}M",
             f"{sum(own >= SOLVED_RETURN for own in row['scores'])} of {len(row['scores'])}",
-            ", ".join(f"{count:.0f}" for count in row["annecs"]),
             as_built(oel_envs.level_from_dict(row["hardest"])),
             *(f"{row[name]:.0f}" for name in ("own", "first", "untrained")),
         ]
 
-    rows = read_rows("poet_learning")
-    header = ["Run", "Steps", "Solved", "ANNECS by thirds", "Hardest solved", "Its agent", "First pair's", "Untrained"]
+    def annecs(row: dict[str, Any]) -> list[Any]:
+        """The last iteration ends a little after the budget, and counts."""
+        ends = [np.inf if mark * 1e6 == row["budget"] else mark * 1e6 for mark in marks]
+        found = [np.searchsorted(row["rises"], end, "right") for end in ends]
+        found = [count if mark * 1e6 <= row["budget"] else "" for mark, count in zip(marks, found, strict=True)]
+        return [f"{row['study']}, seed {row['seed']}", row["created"], *found]
+
+    runs = read_rows("poet_learning")
+    rows = [row for row in runs if row["study"] not in DOMAINS]
+    marks = [mark for mark in MILLIONS if any(mark * 1e6 <= row["budget"] for row in runs)]
+    header = ["Run", "Steps", "Solved", "Hardest solved", "Its agent", "First pair's", "Untrained"]
     controls = [
         [
             *(row["seed"], as_built(oel_envs.level_from_dict(control["level"])), f"{control['steps'] / 1e6:.1f}M"),
@@ -121,6 +146,7 @@ def tables() -> list[str]:
         for control in row["controls"]
     ]
     return [
+        table(["Run", "Levels made", *(f"{mark}M" for mark in marks)], map(annecs, runs)),
         table(header, map(outcome, rows)),
         table(["Seed", "Course", "Steps of its lineage", "POET's agent", "From scratch"], controls),
     ]

@@ -381,7 +381,7 @@ PUBLISHED = {
     **{"redistribute": "none", "normalise": False, "anneal": False, "population_share": 1, "n_step": 1},
     **{"random_episodes": 0, "learning_starts": None, "selection": True, "boldness": 1, "test_every": 10},
     **{"weight_decay": 0, "saturation_penalty": 0, "white_noise": 0, "algo": "erl", "actor": "tanh", "recency": 1},
-    "embedding_size": 0,
+    **{"embedding_size": 0, "rescale": False},
 }
 
 
@@ -447,7 +447,7 @@ CHANGES = {
     **{"target_score": -99, "total_episodes": 2, "timeouts": "terminal", "critic": "branched", "champion": "fittest"},
     **{"mutation": "proportional", "learner": "ddpg", "redistribute": "none", "actor": "tanh", "recency": 1},
     **{"weight_decay": 9, "saturation_penalty": 9, "white_noise": 2, "actor_learning_starts": 99, "boldness": 1},
-    **dict.fromkeys(["normalise", "selection", "anneal"], False),
+    **dict.fromkeys(["normalise", "selection", "anneal", "rescale"], False),
     **{"population_share": 1, "lead": 99, "embedding_size": 3, "pessimism": 1},
 }
 

@@ -111,6 +111,14 @@ def test_transfer_rules_differ_as_published():
     assert poet.highest(poet.zero_shot(world, SliderLevel(target=1), incumbent), incumbent).source is incumbent
 
 
+@pytest.mark.parametrize(("trial_episodes", "challengers"), [(3, [2]), (0, [1, 2])])
+def test_only_the_best_challenger_gets_a_trial_step_unless_trials_are_whole(trial_episodes, challengers):
+    world = world_of([0, 2, 3], trial_episodes=trial_episodes)
+    world.pairs[0].recent_scores = [-4]
+    _, *offers = poet.promising(world, SliderLevel(target=4), world.pairs[0])
+    assert [offer.source.number for offer in offers] == challengers
+
+
 def test_all_transfers_are_scored_before_any_is_made():
     world, log = world_of([0, 5]), []
     for pair, agent in zip(world.pairs, (5, 0), strict=True):
@@ -211,18 +219,22 @@ def test_a_stepping_stone_retires_unless_an_older_pair_has_finished():
 
 
 @pytest.mark.parametrize(
-    ("best_score", "expected"), [(200, (0.0008, 0.998, None, 1)), (199, (0.002, 0.99, -1, 3))], ids=["careful", "usual"]
+    ("validator", "number", "best_score", "is_careful"),
+    [("learnable", 0, 200, 1), ("learnable", 0, 199, 0), ("learnable", 1, 0, 1), ("score-range", 1, 0, 0)],
 )
-def test_ppo_is_careful_once_its_pair_has_had_a_parents_score(monkeypatch, best_score, expected):
-    world, seen = world_of([0], parent_score=200, careful=True), []
+def test_ppo_is_careful_once_an_agent_has_shown_that_it_can_pass(
+    monkeypatch, validator, number, best_score, is_careful
+):
+    world, seen = world_of([0, 1], parent_score=200, careful=True, validator=validator), []
     settings = {"learning_rate": 0.002, "discount": 0.99, "reward_floor": -1, "ppo_envs": 4, "ppo_rollouts": 1}
     world.solver = solver_of(poet.ProximalPolicy, env_id="slider:Slider-v0", **settings)
-    world.pairs[0] = replace(world.pairs[0], agent=world.solver.new_agent(world.rng), best_score=best_score)
+    pair = world.pairs[number]
+    pair.agent, pair.best_score = world.solver.new_agent(world.rng), best_score
     collector = ppo.Collector
     monkeypatch.setattr(ppo, "Collector", lambda *given: seen.append(len(set(given[-1]))) or collector(*given))
     monkeypatch.setattr(ppo.PPO, "update", lambda learner, *_, **__: seen.append(learner.config))
-    world.train(world.pairs)
-    levels, config = seen
+    world.train([pair])
+    (levels, config), expected = seen, (0.0008, 0.998, None, 1) if is_careful else (0.002, 0.99, -1, 3)
     assert (config.learning_rate, config.discount, config.reward_floor, levels) == pytest.approx(expected)
 
 

@@ -130,6 +130,7 @@ def test_a_flag_that_another_setting_disables_is_refused(tmp_path, capsys, flags
         ("--preset paper --revive-after 5", "mini-poet"),
         ("--preset paper --transfer none", "mini-poet"),
         ("--preset enhanced", "enhanced-poet"),
+        ("--preset enhanced --trial-episodes 3", "mini-enhanced-poet"),
         ("--preset open-ended", "mini-enhanced-poet+ppo"),
         ("--preset climb", "climb+ppo"),
         ("--preset pinsky --env-id oel/Maze-v0", "pinsky+ppo"),

@@ -25,9 +25,10 @@ from oel_envs.runs import OffPolicyArgs, Range, Run, When, resolve_args, run_scr
 
 # The paper's algorithm, where the defaults differ from it in more than a size or a rate.
 PAPER: dict[str, Any] = {"population_share": 1.0, "mutation": "proportional", "boldness": 1.0, "champion": "fittest"}
-PAPER |= {"actor": "tanh", "critic": "branched", "normalise": False, "learner": "ddpg", "redistribute": "none"}
+PAPER |= {"actor": "tanh", "critic": "branched", "normalise": False, "rescale": False, "redistribute": "none"}
 PAPER |= {"n_step": 1, "recency": 1.0, "embedding_size": 0, "learner_episodes": 1, "random_episodes": 0}
 PAPER |= {"white_noise": 0.0, "anneal": False, "weight_decay": 0.0, "saturation_penalty": 0.0, "pessimism": 1.0}
+PAPER |= {"learner": "ddpg"}
 TOURNAMENT, SUPER_MUTATION, RESET = 3, 0.05, 0.05
 FATES = ("elite", "selected", "discarded")
 STARTING, PLAYING, TESTING, LEARNING, EVOLVING, FITTING = range(6)  # Separate random streams.

@@ -200,9 +200,9 @@ def scaled(population: Population, levels: Sequence[Level]) -> np.ndarray:
 
 def pata_ec(population: Population, levels: Sequence[Level]) -> np.ndarray:
     """Enhanced POET's: how the level ranks all agents, active and retired, with their scores clipped to the range."""
-    bounds = population.args.min_score, population.args.max_score
-    scores = population.score_matrix(population.pairs[-population.args.archive :], levels, *bounds)
-    return np.array([centred_ranks(row) for row in scores.clip(*bounds)])
+    args = population.args  # With a bar at the top of the range, --trial-episodes are all that a rank gets.
+    scores = population.score_matrix(population.pairs[-args.archive :], levels, low=args.max_score)
+    return np.array([centred_ranks(row) for row in scores.clip(args.min_score, args.max_score)])
 
 
 # ---- Transfer: the agents on offer for a level. A child's level has no incumbent. ----
@@ -239,7 +239,10 @@ def promising(population: Population, level: Level, incumbent: Pair | None) -> l
     if incumbent is None:  # For a child the paper gives every agent a step, which costs more than its whole learning.
         return (zero_shot if population.args.trial_episodes else one_shot)(population, level, incumbent)
     bar = max(incumbent.recent_scores)
-    sources = [direct.source for direct in zero_shot(population, level, incumbent) if direct.score > bar]
+    better = [direct for direct in zero_shot(population, level, incumbent) if direct.score > bar]
+    if better and population.args.trial_episodes:  # Ours: only the best of them gets the step.
+        better = [highest(better, incumbent)]
+    sources = [direct.source for direct in better]
     return [Candidate(incumbent, incumbent.agent, bar), *proposals(population, sources, level, incumbent)]
 
 

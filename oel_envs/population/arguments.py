@@ -45,7 +45,7 @@ class SolverArgs(StudentArgs):
     band: Annotated[float, Range(0, 1), _PPO] = 0.5
     """The fraction of the copies that play a mutation of the level."""
     careful: Annotated[bool, _PPO] = False
-    """Fine-tune a pair that has had --parent-score, on true rewards. It is on by default with a --reward-floor."""
+    """Fine-tune on true rewards, on a learnable child or after --parent-score. The default with a --reward-floor."""
 
     def episodes_that_fit(self, env: Any) -> float:
         """Episodes of full length in a twentieth of the budget, which is what an iteration should take."""

@@ -125,15 +125,23 @@ class Population:
         return float(self.score_matrix(self.pairs, [level], bar).max())
 
     def optimize(self, jobs: Sequence[Job]) -> list[tuple[Agent, int]]:
+        if self.args.careful and isinstance(self.solver, ProximalPolicy):
+            jobs = [
+                (agent | {"is_careful": True} if self._needs_care(level) else agent, level) for agent, level in jobs
+            ]
         results = self.solver.optimize(jobs, self.rng)
         self.run.steps += sum(steps for _, steps in results)
         return results
 
+    def _needs_care(self, level: Level) -> bool:
+        """Whether an agent has shown that it can pass the level, so that only its reliability is left to learn."""
+        if self.args.validator == "learnable" and level != self.pairs[0].level:
+            return True
+        return any(pair.level == level and self.has_qualified(pair) for pair in self.pairs)
+
     def train(self, pairs: Sequence[Pair]) -> None:
         """One step of the solver for each pair, on its own level."""
-        has_care = self.args.careful and isinstance(self.solver, ProximalPolicy)
-        agents = [p.agent | {"is_careful": True} if has_care and self.has_qualified(p) else p.agent for p in pairs]
-        results = self.optimize([(agent, pair.level) for agent, pair in zip(agents, pairs, strict=True)])
+        results = self.optimize([(pair.agent, pair.level) for pair in pairs])
         for pair, (agent, steps) in zip(pairs, results, strict=True):
             pair.agent, pair.steps, pair.solver_steps = agent, pair.steps + steps, pair.solver_steps + 1
         admitted, contested = ({pair.level.id for pair in some} for some in (self.pairs, pairs))

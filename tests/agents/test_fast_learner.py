@@ -12,6 +12,7 @@ from torch import nn
 from oel_envs import InputError
 from oel_envs.agents import torch_seeded
 from oel_envs.agents.off_policy import TD3, Batch, Embeddings, weights_of
+from oel_envs.agents.off_policy.td3 import unscaled
 
 DDPG = {"policy_frequency": 1, "policy_noise": 0}
 
@@ -38,7 +39,7 @@ def learn(learner):
         {},
         {"critic": erl.BranchedCritic, "critics": 1, **DDPG},
         {"critic": erl.BranchedCritic, "actor": erl.TanhActor},
-        {"embedding": 5, "pessimism": 0.5},
+        {"embedding": 5, "pessimism": 0.5, "rescale": True},
         {"embedding": 16, "critic": erl.BranchedCritic},
     ],
 )
@@ -51,6 +52,20 @@ def test_the_compiled_update_equals_the_plain_one_even_in_turns(settings):
     assert ours.updates == plain.updates == 12 and np.abs(weights_of(ours.actor) - before).max() > 2e-3
     torch.testing.assert_close(ours.state()["networks"], plain.state()["networks"], atol=2e-5, rtol=1e-3)
     torch.testing.assert_close(ours.state()["optimisers"], plain.state()["optimisers"], atol=1e-5, rtol=1e-3)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_a_rescaled_critic_weighs_a_later_penalty_in_full(compiled):
+    learner = learner_of(rescale=True, compiled=compiled, critic_learning_rate=0.02, policy_noise=0)
+    learner.critic_optimiser.param_groups[0]["weight_decay"] = 0
+    states, last = torch.eye(3).repeat(8, 1), torch.eye(3)[2].expand(24, 3)
+    rewards, discounts = (torch.tensor(row).repeat(8)[:, None] for row in ([2.0, 3, -100], [0.0, 0.5, 0]))
+    learner.actor_learning_starts, actions = 10**6, learner.actor(states).detach()
+    for annealing in (1, 0.3, 0.1):
+        batches = [Batch(states, actions, rewards, last, discounts, last)] * 60
+        learner.learn(batches, annealing, np.random.default_rng(0))
+    values = unscaled(learner.critics[0](states, actions))[:3, 0]
+    assert values.tolist() == pytest.approx([2, 3 - 0.5 * 100, -100], rel=0.15)
 
 
 class Doubting(TD3):

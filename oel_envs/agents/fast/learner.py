@@ -14,6 +14,7 @@ from oel_envs.compiled import kernel
 from oel_envs.errors import InputError
 
 NOT_FINITE = "the learner's gradient is NaN or infinite: lower its learning rates or --reward-scale"
+LARGEST_EXPONENT = 40  # Beyond any value, and short of an overflow.
 _PLAIN_ADAM = {"betas": (0.9, 0.999), "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
@@ -38,7 +39,9 @@ def update_compiled(td3: Any, batches: Iterable[Sequence[Tensor]], chains: Seque
         next_actions = _with_embedding(embedder.dynamics_at(later), next_actions)
         next_values = [_values(own, tables, later, next_actions) for own in targets]
         mean = sum(next_values) / len(next_values)
-        target = rewards + discounts * (mean + td3.pessimism * (np.minimum.reduce(next_values) - mean))
+        next_value = mean + td3.pessimism * (np.minimum.reduce(next_values) - mean)
+        target = rewards + discounts * (_unscaled(next_value) if td3.rescale else next_value)
+        target = _rescaled(target) if td3.rescale else target
         taken = _with_embedding(dynamics := embedder.dynamics_at(observations), actions)
         for own, gradient in zip(weights, gradients, strict=True):
             _critic_gradient(own, tables, observations, taken, target, gradient)
@@ -52,6 +55,14 @@ def update_compiled(td3: Any, batches: Iterable[Sequence[Tensor]], chains: Seque
                 _follow(network.target, network.weights, td3.tau)
     for network in (actor, critic, *embedder.networks):
         network.write_back()
+
+
+def _rescaled(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values, -1) - np.log(np.maximum(-values, 1))
+
+
+def _unscaled(outputs: np.ndarray) -> np.ndarray:
+    return np.maximum(outputs, -1) - np.expm1((-1 - outputs).clip(0, LARGEST_EXPONENT))
 
 
 def is_plain_adam(optimiser: Any, module: nn.Module) -> bool:

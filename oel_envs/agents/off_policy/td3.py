@@ -13,7 +13,7 @@ from torch.nn.functional import mse_loss
 from torch.optim import Optimizer
 
 from oel_envs.agents.fast.blocks import blocks_of, only_runs
-from oel_envs.agents.fast.learner import is_plain_adam, update_compiled
+from oel_envs.agents.fast.learner import LARGEST_EXPONENT, is_plain_adam, update_compiled
 from oel_envs.agents.fast.stock import replaced_part, stock
 from oel_envs.agents.network import torch_seeded
 from oel_envs.agents.off_policy.deterministic import load_weights, weights_of
@@ -56,6 +56,8 @@ class TD3:
     """With these, the critics' actions are longer by the embedding: see `embedded`."""
     embedding_learning_rate: float = 3e-4
     pessimism: float = 1.0
+    rescale: bool = False
+    """Whether the critics give values below -1 on a log scale, so that a rare large penalty drowns nothing else."""
 
     def __post_init__(self) -> None:
         self.updates = 0
@@ -87,7 +89,9 @@ class TD3:
                 next_actions = (next_actions + noise.to(next_actions.device)).clamp(-1, 1)
             next_actions = self.embedded(batch.next_observations, next_actions)
             next_values = torch.stack([critic(batch.next_observations, next_actions) for critic in self.target_critics])
-            target = batch.rewards + batch.discounts * next_values.mean(0).lerp(next_values.amin(0), self.pessimism)
+            next_value = next_values.mean(0).lerp(next_values.amin(0), self.pessimism)
+            target = batch.rewards + batch.discounts * (unscaled(next_value) if self.rescale else next_value)
+            target = rescaled(target) if self.rescale else target
             taken = self.embedded(batch.observations, batch.actions)
         values = [critic(batch.observations, taken) for critic in self.critics]
         critic_loss = torch.stack([mse_loss(value, target) for value in values]).sum()
@@ -155,6 +159,15 @@ class TD3:
         for name, moments in state["optimisers"].items():
             load_optimiser_state(getattr(self, name), moments)
         self.updates = state["updates"]
+
+
+def rescaled(values: Tensor) -> Tensor:
+    """After Pohlen et al. (2018), but only for losses. Unlike a cap on rewards, it keeps the order of values."""
+    return values.clamp(min=-1) - (-values).clamp(min=1).log()
+
+
+def unscaled(outputs: Tensor) -> Tensor:
+    return outputs.clamp(min=-1) - (-1 - outputs).clamp(0, LARGEST_EXPONENT).expm1()
 
 
 def _chains(actor: nn.Module, critic: Any) -> list[Any]:

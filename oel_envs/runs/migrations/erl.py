@@ -11,7 +11,7 @@ STATE_VERSION = 3
 # What the first release had no flag for.
 _PLAIN: dict[str, Any] = {"mutation": "proportional", "boldness": 1.0, "champion": "fittest", "normalise": False}
 _PLAIN |= {"actor": "tanh", "critic": "branched", "redistribute": "none", "n_step": 1, "recency": 1.0, "anneal": False}
-_PLAIN |= {"learner_episodes": 1, "random_episodes": 0, "white_noise": 0.0}
+_PLAIN |= {"learner_episodes": 1, "random_episodes": 0, "white_noise": 0.0, "rescale": False}
 _PLAIN |= {"weight_decay": 0.0, "saturation_penalty": 0.0, "embedding_size": 0, "pessimism": 1.0}
 
 

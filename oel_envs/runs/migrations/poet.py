@@ -7,7 +7,7 @@ _BEFORE_THEY_WERE_FLAGS = {"update_every": 32, "minibatches": 4, "band": 0.0, "c
 _OFF = dict.fromkeys(["retire_after", "confirm_episodes", "trial_episodes", "learners"], 0)
 _GONE = ("warm_up", "patience")
 _OURS: tuple[str, ...] = ("rest_when_solved", "learners", "retire_after", "revive_after")
-_OURS += ("finish_score", "harden", "keep_seed", "archive")
+_OURS += ("finish_score", "harden", "keep_seed", "archive", "trial_episodes")
 _OURS_IN_PPO = ("band", "careful")
 
 

@@ -96,6 +96,8 @@ class OffPolicyArgs(RunArgs):
     """Noise that is new in each step, as a multiple of --exploration. It shows what one action does."""
     reward_scale: Annotated[float | None, Range(1e-12), _LEARNER] = None
     """The learner's rewards are multiplied by this; by default so that a step pays about 0.1."""
+    rescale: Annotated[bool, _LEARNER] = True
+    """The critics learn values below -1 on a log scale, so that a rare large penalty does not drown other rewards."""
     timeouts: Annotated[Literal["auto", "bootstrap", "terminal"], _LEARNER] = "auto"
     """Whether value goes on after a time limit. `auto` says so unless the learner sees the limit pay a delayed sum."""
 
