@@ -130,8 +130,8 @@ def tables() -> list[str]:
         """The last iteration ends a little after the budget, and counts."""
         ends = [np.inf if mark * 1e6 == row["budget"] else mark * 1e6 for mark in marks]
         found = [np.searchsorted(row["rises"], end, "right") for end in ends]
-        found = [count if mark * 1e6 <= row["budget"] else "" for mark, count in zip(marks, found, strict=True)]
-        return [f"{row['study']}, seed {row['seed']}", row["created"], *found]
+        cells = [count if mark * 1e6 <= row["budget"] else "" for mark, count in zip(marks, found, strict=True)]
+        return [f"{row['study']}, seed {row['seed']}", row["created"], *cells]
 
     runs = read_rows("poet_learning")
     rows = [row for row in runs if row["study"] not in DOMAINS]
