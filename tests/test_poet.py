@@ -402,6 +402,11 @@ def test_an_older_pair_stays_until_it_has_the_finishing_score(tmp_path, finish_s
     assert [event["pair"] for event in events(tmp_path, "retirement")] == retired
 
 
+def test_every_newborn_learns_even_if_they_outnumber_the_learners(tmp_path):
+    follow_by_hand(tmp_path, [20, 30, 40], children=3, admitted=3, learners=1, iterations=2)
+    assert {event["pair"] for event in events(tmp_path, "best")} == {0, 1, 2, 3}
+
+
 def test_a_climb_waits_for_its_newest_pair(tmp_path):
     follow_by_hand(tmp_path, [4, 50], parents="newest", iterations=6, transfer="none")
     # The second pair needs 3 steps to come within 1 of its target.

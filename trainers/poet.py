@@ -80,7 +80,7 @@ class Args(SolverArgs):
     rest_when_solved: Annotated[bool, BIRTHS] = True
     """Spend no more steps on a solved pair, as long as another is unsolved."""
     learners: Annotated[int, Range(0, 2**14), BIRTHS] = 2
-    """Pairs that learn in an iteration: the newest, and those that score highest; 0 for all."""
+    """Pairs that learn in an iteration: the newest, and those that score highest; 0 for all. Every newborn does."""
     transfer: Annotated[Literal["none", "zero-shot", "one-shot", "promising"], BIRTHS] = "zero-shot"
     """Try other agents on a level as they are; also after a step of learning; or give only the promising that step."""
     transfer_every: Annotated[int, Range(1), BIRTHS, TRANSFERS] = 3
@@ -342,7 +342,7 @@ def learn(population: Population) -> None:
     args, pairs = population.args, unfinished(population)
     if args.learners:  # Ours: shared by all, the steps would make many beginners. The others gain by transfer.
         ranked = sorted(pairs[:-1], key=lambda pair: -np.mean(pair.recent_scores[-2:] or np.inf))
-        pairs = [*ranked[: args.learners - 1], pairs[-1]]
+        pairs = [*ranked[: max(args.learners - 1, sum(not pair.recent_scores for pair in ranked))], pairs[-1]]
     for _ in range(args.solver_steps):
         population.train(pairs)
     population.assess(pairs)

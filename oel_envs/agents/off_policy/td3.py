@@ -162,7 +162,7 @@ class TD3:
 
 
 def rescaled(values: Tensor) -> Tensor:
-    """After Pohlen et al. (2018), but only for losses. Unlike a cap on rewards, it keeps the order of values."""
+    """After Pohlen et al. (2018), but only below -1. Unlike a cap on rewards, it keeps the order of values."""
     return values.clamp(min=-1) - (-values).clamp(min=1).log()
 
 
