@@ -456,7 +456,11 @@ CHANGES = {
     ("flags", "other", "off"),
     [
         ("--algo erl+decomposition --lead 0 --redistribute linear --random-episodes 2", {}, ""),
-        ("--algo ea --mutation proportional", {"mutation": "safe"}, "anneal random_episodes redistribute sync_every"),
+        (
+            "--algo ea --mutation proportional",
+            {"mutation": "safe"},
+            "anneal random_episodes redistribute rescale sync_every",
+        ),
         (
             "--algo rl --learner ddpg --redistribute linear --random-episodes 2",
             {"learner": "td3"},
