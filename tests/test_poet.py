@@ -125,7 +125,8 @@ def test_all_transfers_are_scored_before_any_is_made():
         pair.agent, pair.recent_scores = agent, [-5]
     world.run.record = lambda event, **details: log.append((event, details["pair"], details.get("source")))
     poet.transfer(world, poet.Modules(Aim, poet.score_range, poet.encoding, poet.zero_shot))
-    assert [pair.agent for pair in world.pairs] == [0, 5] and log[:2] == [("transfer", 0, 1), ("transfer", 1, 0)]
+    transfers = [(pair, source) for event, pair, source in log if event == "transfer"]
+    assert [pair.agent for pair in world.pairs] == [0, 5] and transfers == [(0, 1), (1, 0)]
     assert all(pair.is_solved for pair in world.pairs)  # Without waiting for their turn to learn.
 
 

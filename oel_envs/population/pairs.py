@@ -4,7 +4,6 @@ import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from oel_envs.runs import Run
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # As POET's 20, 200 and 300 from -100 to 230.
 RECENT_SCORES = 5
 _FEWEST_TRIALS = 4  # For fewer, a second batch takes longer than the steps that it saves.
-_Read = Callable[[Any], np.ndarray]
 _Move = tuple["Pair", "Pair", Agent, float]  # What `hand_over` takes.
 _ADVICE = {
     "too hard": "lower --mutations or, for a score range, --min-score ({min_score:.4g})",
@@ -89,21 +87,21 @@ class Population:
     def score(self, jobs: Sequence[Job], low: Any = -np.inf, high: float = np.inf) -> np.ndarray:
         """Mean returns. A job stops if all its --trial-episodes are below `low`, or above `high`."""
         if not np.isfinite(low).any():
-            return self._means(jobs, attrgetter("returns"), None)
-        return self._means(jobs, attrgetter("returns"), lambda found: (found.max(1) >= low) & (found.min(1) <= high))
+            return self._means(jobs, "returns", None)
+        return self._means(jobs, "returns", lambda found: (found.max(1) >= low) & (found.min(1) <= high))
 
     def success_rates(self, jobs: Sequence[Job]) -> np.ndarray:
         """A job stops if all its --trial-episodes fail, or all succeed."""
-        return self._means(jobs, attrgetter("successes"), lambda found: found.any(1) & (found.min(1) < 1))
+        return self._means(jobs, "successes", lambda found: found.any(1) & (found.min(1) < 1))
 
-    def _means(self, jobs: Sequence[Job], read: _Read, is_unclear: _Read | None) -> np.ndarray:
+    def _means(self, jobs: Sequence[Job], of: str, is_unclear: Callable[[np.ndarray], np.ndarray] | None) -> np.ndarray:
         first, episodes = self.args.trial_episodes, self.args.score_episodes
         if is_unclear is None or len(jobs) < _FEWEST_TRIALS or not 0 < first < episodes:
-            return read(self.play(jobs)).mean(1) if jobs else np.zeros(0)
-        found = read(self.play(jobs, first))
+            return getattr(self.play(jobs), of).mean(1) if jobs else np.zeros(0)
+        found = getattr(self.play(jobs, first), of)
         means, unclear = found.mean(1), np.flatnonzero(is_unclear(found))
         if len(unclear):
-            rest = read(self.play([jobs[number] for number in unclear.tolist()], episodes - first))
+            rest = getattr(self.play([jobs[number] for number in unclear.tolist()], episodes - first), of)
             means[unclear] = np.hstack([found[unclear], rest]).mean(1)
         return means
 
