@@ -324,7 +324,8 @@ class ERL:
             int(updates), lambda rows: scale * self.rewards(rows), self.policy.normaliser, rng
         )
         self.learner.learn(takewhile(lambda _: run.progress < 1, batches), annealing, rng)
-        return {"learner/updates": self.learner.updates, "learner/reward_scale": scale}
+        metrics = {"updates": self.learner.updates, "reward_scale": scale, "rescaled": int(self.learner.is_rescaled)}
+        return {f"learner/{name}": value for name, value in metrics.items()}
 
     def select(self, fitness: np.ndarray, steps: np.ndarray, rng: Generator) -> dict[str, float]:
         """Nominate a member for champion, breed the next generation, and note what became of the learner's copy."""

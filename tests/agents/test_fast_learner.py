@@ -68,6 +68,20 @@ def test_a_rescaled_critic_weighs_a_later_penalty_in_full(compiled):
     assert values.tolist() == pytest.approx([2, 3 - 0.5 * 100, -100], rel=0.15)
 
 
+@pytest.mark.parametrize("compiled", [True, False])
+def test_values_are_rescaled_only_from_the_first_large_penalty_on(compiled):
+    ours, linear, resumed = (learner_of(rescale=rescale, compiled=compiled) for rescale in (True, False, True))
+    states, discounts, alike = torch.eye(3), torch.full((3, 1), 0.99), []
+    for reward in (-9.0, 100.0, -11.0, -2.0):
+        for learner in (ours, linear):
+            batch = Batch(states, states[:, :2], torch.full((3, 1), reward), states, discounts, states)
+            learner.learn([batch], 1.0, np.random.default_rng(0))
+        resumed.load_state(ours.state())
+        alike.append(np.array_equal(weights_of(ours.critics), weights_of(linear.critics)))
+        assert resumed.is_rescaled == (not alike[-1]) and not linear.is_rescaled
+    assert alike == [True, True, False, False]
+
+
 class Doubting(TD3):
     def update(self, batch):
         super().update(batch._replace(rewards=-batch.rewards))

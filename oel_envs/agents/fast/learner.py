@@ -40,8 +40,8 @@ def update_compiled(td3: Any, batches: Iterable[Sequence[Tensor]], chains: Seque
         next_values = [_values(own, tables, later, next_actions) for own in targets]
         mean = sum(next_values) / len(next_values)
         next_value = mean + td3.pessimism * (np.minimum.reduce(next_values) - mean)
-        target = rewards + discounts * (_unscaled(next_value) if td3.rescale else next_value)
-        target = _rescaled(target) if td3.rescale else target
+        target = rewards + discounts * (_unscaled(next_value) if td3.is_rescaled else next_value)
+        target = _rescaled(target) if td3.is_rescaled else target
         taken = _with_embedding(dynamics := embedder.dynamics_at(observations), actions)
         for own, gradient in zip(weights, gradients, strict=True):
             _critic_gradient(own, tables, observations, taken, target, gradient)

@@ -1,7 +1,7 @@
 """TD3 (Fujimoto et al., 2018), with or without TD7's embeddings. DDPG (Lillicrap et al., 2016) is a special case."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,6 +21,9 @@ from oel_envs.agents.off_policy.embeddings import Embeddings
 from oel_envs.agents.off_policy.replay import Batch
 from oel_envs.agents.off_policy.updates import load_optimiser_state, optimiser_state, soft_update, step
 from oel_envs.errors import InputError
+
+LARGE_PENALTY = 10.0
+"""A hundred usual rewards, since ERL scales those to 0.1."""
 
 
 class QNetwork(nn.Module):
@@ -57,10 +60,10 @@ class TD3:
     embedding_learning_rate: float = 3e-4
     pessimism: float = 1.0
     rescale: bool = False
-    """Whether the critics give values below -1 on a log scale, so that a rare large penalty drowns nothing else."""
+    """Whether the critics give values below -1 on a log scale, once `learn` has met a `LARGE_PENALTY`."""
 
     def __post_init__(self) -> None:
-        self.updates = 0
+        self.updates, self.is_rescaled = 0, False
         self.target_actor, self.target_critics = copy.deepcopy(self.actor).eval(), copy.deepcopy(self.critics).eval()
         adam = partial(torch.optim.AdamW, weight_decay=self.weight_decay, fused=True)
         self.actor_optimiser = adam(self.actor.parameters(), self.actor_learning_rate)
@@ -90,8 +93,8 @@ class TD3:
             next_actions = self.embedded(batch.next_observations, next_actions)
             next_values = torch.stack([critic(batch.next_observations, next_actions) for critic in self.target_critics])
             next_value = next_values.mean(0).lerp(next_values.amin(0), self.pessimism)
-            target = batch.rewards + batch.discounts * (unscaled(next_value) if self.rescale else next_value)
-            target = rescaled(target) if self.rescale else target
+            target = batch.rewards + batch.discounts * (unscaled(next_value) if self.is_rescaled else next_value)
+            target = rescaled(target) if self.is_rescaled else target
             taken = self.embedded(batch.observations, batch.actions)
         values = [critic(batch.observations, taken) for critic in self.critics]
         critic_loss = torch.stack([mse_loss(value, target) for value in values]).sum()
@@ -116,10 +119,16 @@ class TD3:
                 group["lr"] = fraction * group.setdefault("initial_lr", group["lr"])
         with torch_seeded(int(rng.integers(2**63))):
             if self.plain_path is None:
-                update_compiled(self, batches, _chains(self.actor, self.critics[0]))
+                update_compiled(self, self._watched(batches), _chains(self.actor, self.critics[0]))
             else:
-                for batch in batches:
+                for batch in self._watched(batches):
                     self.update(batch)
+
+    def _watched(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """A large penalty would drown all other rewards. Without one, the log scale would only hide steady costs."""
+        for batch in batches:
+            self.is_rescaled = self.is_rescaled or (self.rescale and float(batch.rewards.min()) < -LARGE_PENALTY)
+            yield batch
 
     @property
     def plain_path(self) -> str | None:
@@ -151,14 +160,14 @@ class TD3:
     def state(self) -> dict[str, Any]:
         networks = {name: weights_of(part) for name, part in vars(self).items() if isinstance(part, nn.Module)}
         optimisers = {name: optimiser_state(part) for name, part in vars(self).items() if isinstance(part, Optimizer)}
-        return {"networks": networks, "optimisers": optimisers, "updates": self.updates}
+        return {"networks": networks, "optimisers": optimisers, "updates": self.updates, "rescaled": self.is_rescaled}
 
     def load_state(self, state: dict[str, Any]) -> None:
         for name, weights in state["networks"].items():
             load_weights(getattr(self, name), weights)
         for name, moments in state["optimisers"].items():
             load_optimiser_state(getattr(self, name), moments)
-        self.updates = state["updates"]
+        self.updates, self.is_rescaled = state["updates"], state["rescaled"]
 
 
 def rescaled(values: Tensor) -> Tensor:

@@ -50,6 +50,7 @@ def _third_from_second(state: dict[str, Any], steps: int) -> dict[str, Any]:
     return state | {
         "progress": {name: old[name] for name in kept & old.keys()} | added,
         "members": old["members"],
+        "learner": state["learner"] | {"rescaled": False},
         "policy": seen | {"weights": state["learner"]["networks"]["actor"], "count": [seen["count"]]},
         "champion": {"scores": old["scores"], "nominees": state["candidates"]},
         "rewards": state["rewards"] | {name: old[name] for name in ("reward_sum", "largest_reward")},

@@ -97,7 +97,7 @@ class OffPolicyArgs(RunArgs):
     reward_scale: Annotated[float | None, Range(1e-12), _LEARNER] = None
     """The learner's rewards are multiplied by this; by default so that a step pays about 0.1."""
     rescale: Annotated[bool, _LEARNER] = True
-    """The critics learn values below -1 on a log scale, so that a rare large penalty does not drown other rewards."""
+    """After a large penalty the critics learn values below -1 on a log scale, lest it drown other rewards."""
     timeouts: Annotated[Literal["auto", "bootstrap", "terminal"], _LEARNER] = "auto"
     """Whether value goes on after a time limit. `auto` says so unless the learner sees the limit pay a delayed sum."""
 
