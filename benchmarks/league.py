@@ -38,6 +38,7 @@ ABLATIONS = {
     "blend, fixed edit share": "plr --edit-share 0.9",
     "blend, single mutations": "plr --edits 1",
     "blend, no simplest level": "plr --start random",
+    "blend, no par": "plr --no-par",
     "blend, plain learnability": "plr --score learnability",
 }
 Scorer = Callable[[Policy, str, Path | None], float]

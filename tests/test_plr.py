@@ -11,6 +11,7 @@ from oel_envs.cli import main
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome
 from oel_envs.levels import inspect_env
 from oel_envs.runs import resolve_args
+from oel_envs.runs.logs import LEVEL_NOTE, read_log
 
 MAZE = '{"size": 5, "n_walls": 8, "max_steps": 16}'
 
@@ -119,6 +120,26 @@ def test_only_a_share_of_edits_that_is_not_given_moves(tmp_path):
     for flags, moves in (([], True), (["--edit-share", "0.5"], False)):
         rows = train(tmp_path / str(moves), "--total-steps", "900", *flags)
         assert (len({row["teacher/edit_share"] for row in rows}) > 1) == moves
+
+
+def test_par_lies_halfway_between_all_levels_and_the_fresh_ones_while_wins_are_scarce():
+    fresh, others = [Outcome(0, 1, -20, -20)], [Outcome(2, 0, 100, 100)] * 3
+    assert plr.par_of(fresh + others, fresh) == (70 - 20) / 2 and plr.par_of(others, []) == 100
+    assert plr.par_of([*fresh, Outcome(3, 0, 100, 100)], fresh) == np.inf
+
+
+@pytest.mark.parametrize(("flags", "is_proven"), [([], True), (["--no-par"], False)])
+def test_getting_further_than_usual_proves_a_level_that_is_never_won(tmp_path, flags, is_proven):
+    task = ["--env-id", "oel/Navigation-v0", "--env-kwargs", '{"max_steps": 1}', "--start", "random"]
+    rows = train(tmp_path, *task, "--total-steps", "300", *flags)
+    assert not any(row["student/solve_rate"] for row in rows)
+    assert any(row[LEVEL_NOTE].get("score", 0) > 0.01 for row in read_log(tmp_path, "levels.jsonl")) == is_proven
+
+
+def test_par_changes_nothing_where_only_a_win_pays(tmp_path):
+    for name, flags in (("with", []), ("without", ["--no-par"])):
+        train(tmp_path / name, "--total-steps", "900", *flags)
+    assert read_log(tmp_path / "with", "levels.jsonl") == read_log(tmp_path / "without", "levels.jsonl")
 
 
 def test_a_level_that_was_never_won_ranks_below_any_that_was_and_among_its_like_by_surprise():

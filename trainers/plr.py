@@ -37,7 +37,7 @@ SCOUTS, MUTATES = When(algo="sfl"), When(lambda args: EDITS(args) or args.start 
 COIN = When(lambda args: args.replay_probability is not None, "with a --replay-probability")
 NO_COIN = When(lambda args: args.replay_probability is None, "with a --replay-share")
 CHOOSING, PLAYING, SCOUTING = range(3)  # Separate random streams.
-SCOUTS_PER_TASK, LEVELS_LOGGED, MOST_EDITS, SIMPLEST_SHARE = 512, 4, 8, 1 / 8
+SCOUTS_PER_TASK, LEVELS_LOGGED, MOST_EDITS, SIMPLEST_SHARE, ENOUGH_WINS = 512, 4, 8, 1 / 8, 3
 
 
 @dataclass(kw_only=True)
@@ -49,6 +49,8 @@ class Args(PPOArgs):
     them much as SFL does, and learns from all of them as PLR does."""
     score: Annotated[ScoreName | None, REPLAYS] = None
     """What makes a level worth replaying; by default the algorithm's own score, or `spread` where nothing is a win."""
+    par: Annotated[bool, When(algo="blend", score="proven-learnability")] = True
+    """While no level is won three times in a visit, an episode that earns more than is usual counts as a win."""
     replay_probability: Annotated[float | None, Range(0, 1), REPLAYS] = None
     """The chance that an iteration replays all its levels (p)."""
     replay_share: Annotated[float | None, Range(0, 1), REPLAYS, NO_COIN] = None
@@ -149,6 +151,13 @@ def adapted(edit_share: float, fresh: list[Outcome]) -> float:
     return float(0.8 * edit_share + 0.2 * np.clip(1 - summarise(fresh)["solve_rate"], 0.1, 0.9))
 
 
+def par_of(outcomes: list[Outcome], fresh: list[Outcome]) -> float:
+    """Ours: halfway from the mean return of all levels to that of fresh ones, which keep it from creeping upwards."""
+    if max(outcome.wins for outcome in outcomes) >= ENOUGH_WINS:  # Then real wins are the better guide.
+        return math.inf
+    return (summarise(outcomes)["return"] + summarise(fresh or outcomes)["return"]) / 2
+
+
 def scout(
     args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: np.random.Generator
 ) -> list[Outcome]:
@@ -226,8 +235,9 @@ def train_copy(
 def train(args: Args, score: Score | None = None) -> Path:
     """Run the curriculum and return the run folder. `score` replaces the function that ranks levels."""
     args, replacements = resolve_args("plr", args), {"score": score}
-    if score is not None and (not REPLAYS(args) or "score" in args.given):
-        raise InputError("a score of your own has no effect with --algo dr, and leaves none to --score")
+    if score is not None and (not REPLAYS(args) or "score" in args.given or "par" in args.given):
+        raise InputError("a score of your own has no effect with --algo dr, and leaves none to --score or --par")
+    has_par = args.par and (args.algo, score or args.score) == ("blend", "proven-learnability")
     env = inspect_env(args.env_id, **args.training_arguments())
     score, space = score or SCORES[args.score or "learnability"], args.level_space(env)
     student, buffer = args.make_student(env, args.seed), LevelBuffer(args.capacity, args.temperature, args.staleness)
@@ -265,11 +275,15 @@ def train(args: Args, score: Score | None = None) -> Path:
             run.steps += len(levels) * args.steps_played
 
             # 3. Replayed levels get their new scores, and new ones compete for a place.
+            origins = [origin for old, own in shards for origin in old + own]
+            fresh = [outcome for outcome, origin in zip(outcomes, origins, strict=True) if origin is None]
+            if has_par:
+                par = par_of(outcomes, fresh)
+                outcomes = [outcome.against(par) for outcome in outcomes]
             if RANKS(args):
                 buffer.offer(levels, outcomes, score)
             if args.edit_share is None and EDITS(args):
-                origins = [origin for old, own in shards for origin in old + own]
-                edit_share = adapted(edit_share, [outcomes[n] for n, origin in enumerate(origins) if origin is None])
+                edit_share = adapted(edit_share, fresh)
 
             metrics = {f"student/{name}": value for name, value in of_student.items()}
             metrics |= {f"levels/{name}": value for name, value in space.summarise(levels[:64]).items()}

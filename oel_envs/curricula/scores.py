@@ -68,6 +68,14 @@ class Outcome(_Totals):
             totals.agents = [agent.totals() for agent in self.agents]
         return totals
 
+    def against(self, par: float) -> "Outcome":
+        """This visit, with as many wins as it has returns above `par`, if those are more."""
+        agents = [agent.against(par) for agent in self.agents]
+        wins = sum(agent.wins for agent in agents) or max(self.wins, sum(one > par for one in self.returns))
+        judged = self._replace(wins=wins, losses=self.wins + self.losses - wins)
+        vars(judged).update(vars(self), agents=agents)
+        return judged
+
     def after(self, earlier: "Outcome | None") -> "Outcome":
         """This visit, with the best return of all visits and what is left of the earlier wins and losses."""
         joined = self._replace()

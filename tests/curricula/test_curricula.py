@@ -91,6 +91,15 @@ def test_a_teams_level_gets_the_sum_of_its_agents_scores_each_with_its_own_histo
     assert buffer.score_of(A) == pytest.approx(2 * 0.7 / 1.7**2)
 
 
+@pytest.mark.parametrize(("par", "wins"), [(-9, 4), (0, 2), (3, 1), (99, 1)])
+def test_returns_above_par_count_as_wins_and_no_real_win_is_lost(par, wins):
+    agent, team = Outcome(1, 3, 1, 6), Outcome(2, 6, 1, 6)
+    agent.level, agent.returns, team.agents = A, [-5, 0, 3, 6], [agent, agent]
+    judged = agent.against(par)
+    assert (judged, judged.level, judged.returns) == ((wins, 4 - wins, 1, 6, 0, 0), A, agent.returns)
+    assert team.against(par)[:2] == (2 * wins, 8 - 2 * wins) and team.against(par).agents == [judged, judged]
+
+
 def test_draws_by_staleness_go_to_the_levels_that_waited():
     draws = Counter(filled([3, 2, 1], staleness=1).sample(1, np.random.default_rng(seed))[0] for seed in range(600))
     assert [draws[level] for level in (A, B, C)] == pytest.approx([400, 200, 0], abs=40)

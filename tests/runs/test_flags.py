@@ -42,7 +42,8 @@ SHORT = [*MAZE, "--update-every", "8", "--minibatches", "1", "--builder-minibatc
 
 
 def test_no_flag_is_left_out_of_the_sweeps():
-    assert own_fields(plr) == {*OF_PPO, *OF_PLR, "algo"} and own_fields(paired) == {*OF_PPO, *OF_PAIRED, "algo"}
+    assert own_fields(plr) == {*OF_PPO, *OF_PLR, "algo", "par"}  # That needs a dense reward: see test_plr.py.
+    assert own_fields(paired) == {*OF_PPO, *OF_PAIRED, "algo"}
 
 
 @pytest.mark.parametrize(
