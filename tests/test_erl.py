@@ -473,7 +473,8 @@ def test_every_flag_works_or_is_refused(flags, other, off):
         return f"--no-{name.replace('_', '-')}" if value is False else f"--{name.replace('_', '-')} {value}"
 
     assert CHANGES.keys() == own_fields(erl) - {"algo"}
-    small = "--env-id Quirky-v0 --total-steps 300 --test-every 1" + " --batch-size 8" * ("ea" not in flags.split())
+    small = "--env-id Quirky-v0 --total-steps 300 --test-every 1"
+    small += " --batch-size 8 --reward-scale 99" * ("ea" not in flags.split())  # --rescale needs large penalties.
     changes = {name: words(name, value) for name, value in (CHANGES | other).items()}
     silent = misleading_flags(erl, tiny(*small.split(), *flags.split()), changes)
     assert silent == dict.fromkeys(off.split(), "does nothing, in silence")  # To turn off what is off is no error.
