@@ -277,8 +277,7 @@ def train(args: Args, score: Score | None = None) -> Path:
             # 3. Replayed levels get their new scores, and new ones compete for a place.
             origins = [origin for old, own in shards for origin in old + own]
             fresh = [outcome for outcome, origin in zip(outcomes, origins, strict=True) if origin is None]
-            if has_par:
-                par = par_of(outcomes, fresh)
+            if has_par and (par := par_of(outcomes, fresh)) < math.inf:
                 outcomes = [outcome.against(par) for outcome in outcomes]
             if RANKS(args):
                 buffer.offer(levels, outcomes, score)
