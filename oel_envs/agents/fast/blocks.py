@@ -178,7 +178,7 @@ def activate(
             flat[entry] = max(flat[entry], _ZERO) + (half + half) / (_ONE - half)
     elif kind == _RELU:
         for entry in range(len(flat)):
-            flat[entry] = max(flat[entry], _ZERO)
+            flat[entry] *= np.float32(flat[entry] > 0)  # Several times as fast as `max`.
     return normalised, scales
 
 

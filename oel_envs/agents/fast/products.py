@@ -88,6 +88,23 @@ def _row_sums_of(vectors: int, is_backward: bool) -> Any:
     return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 5)), generate))
 
 
+@intrinsic
+def _transpose_tile(_: Any, numbers: Any) -> Any:
+    """Copy four rows of four entries into four columns. It takes two addresses, each with its rows' stride."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        source, source_row, target, target_row = (builder.extract_value(arguments[0], number) for number in range(4))
+        pointer = partial(_pointer, builder, ir.VectorType(_FLOAT, 4))
+        zips = [ir.VectorType(ir.IntType(32), 4)(order) for order in ([0, 4, 1, 5], [2, 6, 3, 7])]
+        rows = [builder.load(pointer(source, source_row, row), align=_BYTES) for row in range(4)]
+        for _ in range(2):
+            rows = [builder.shuffle_vector(rows[row], rows[row + 2], order) for row in range(2) for order in zips]
+        for row, entries in enumerate(rows):
+            builder.store(entries, pointer(target, target_row, row), align=_BYTES)
+
+    return types.void(types.UniTuple(types.intp, 4)), generate
+
+
 _tall_band, _short_band, _one_row = _band_of(_TALL), _band_of(4), _band_of(1)
 _gather_four, _gather_one = _row_sums_of(4, False), _row_sums_of(1, False)
 _scatter_four, _scatter_one = _row_sums_of(4, True), _row_sums_of(1, True)
@@ -147,10 +164,24 @@ def product(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
         multiply(left, right, zeros, out)
         return
     packed = np.zeros((len(right), width), np.float32)
-    _copy(right, packed, columns)
+    _pack(right, packed)
     padded = out if width == columns else np.empty((len(out), width), np.float32)
     multiply(left, packed, zeros, padded)
     _copy(padded, out, 0 if width == columns else columns)
+
+
+@kernel
+def _pack(source: np.ndarray, target: np.ndarray) -> None:
+    """Fill the first columns of `target`. Entry by entry, a transposed matrix would cost half as much as a product."""
+    (rows, columns), (row_step, column_step) = source.shape, source.strides
+    tall, wide = (rows - rows % 4, columns - columns % 4) if row_step == _BYTES else (0, 0)
+    first, packed, packed_row = _address(source.ctypes.data), _address(target.ctypes.data), target.strides[0]
+    for row in range(0, tall, 4):
+        for column in range(0, wide, 4):
+            read, written = first + row * _BYTES + column * column_step, packed + row * packed_row + column * _BYTES
+            _transpose_tile((read, column_step, written, packed_row))
+    _copy(source[:tall, wide:], target[:tall, wide:], columns - wide)
+    _copy(source[tall:], target[tall:], columns)
 
 
 @inline
