@@ -36,6 +36,7 @@ RANKS, EDITS = When(algo=("blend", "plr", "robust-plr", "accel")), When(algo=("b
 SCOUTS, MUTATES = When(algo="sfl"), When(lambda args: EDITS(args) or args.start != "random", EDITS.text)
 COIN = When(lambda args: args.replay_probability is not None, "with a --replay-probability")
 NO_COIN = When(lambda args: args.replay_probability is None, "with a --replay-share")
+PROVES = When(algo="blend", score="proven-learnability")
 CHOOSING, PLAYING, SCOUTING = range(3)  # Separate random streams.
 SCOUTS_PER_TASK, LEVELS_LOGGED, MOST_EDITS, SIMPLEST_SHARE, ENOUGH_WINS = 512, 4, 8, 1 / 8, 3
 
@@ -49,7 +50,7 @@ class Args(PPOArgs):
     them much as SFL does, and learns from all of them as PLR does."""
     score: Annotated[ScoreName | None, REPLAYS] = None
     """What makes a level worth replaying; by default the algorithm's own score, or `spread` where nothing is a win."""
-    par: Annotated[bool, When(algo="blend", score="proven-learnability")] = True
+    par: Annotated[bool, PROVES] = True
     """While no level is won three times in a visit, an episode that earns more than is usual counts as a win."""
     replay_probability: Annotated[float | None, Range(0, 1), REPLAYS] = None
     """The chance that an iteration replays all its levels (p)."""
@@ -237,7 +238,7 @@ def train(args: Args, score: Score | None = None) -> Path:
     args, replacements = resolve_args("plr", args), {"score": score}
     if score is not None and (not REPLAYS(args) or "score" in args.given or "par" in args.given):
         raise InputError("a score of your own has no effect with --algo dr, and leaves none to --score or --par")
-    has_par = args.par and (args.algo, score or args.score) == ("blend", "proven-learnability")
+    has_par = args.par and PROVES(args) and score is None
     env = inspect_env(args.env_id, **args.training_arguments())
     score, space = score or SCORES[args.score or "learnability"], args.level_space(env)
     student, buffer = args.make_student(env, args.seed), LevelBuffer(args.capacity, args.temperature, args.staleness)

@@ -82,6 +82,19 @@ def test_values_are_rescaled_only_from_the_first_large_penalty_on(compiled):
     assert alike == [True, True, False, False]
 
 
+def test_the_rewards_that_update_is_given_decide_on_rescaling():
+    class Clipped(TD3):
+        def update(self, batch):
+            super().update(batch._replace(rewards=batch.rewards.clamp(-1, 1)))
+
+    states, direct = torch.eye(3), learner_of(rescale=True)
+    batch = Batch(states, states[:, :2], torch.full((3, 1), -11.0), states, torch.full((3, 1), 0.99), states)
+    direct.update(batch)
+    clipped = Clipped(direct.actor, direct.critics, rescale=True)
+    clipped.learn([batch], 1.0, np.random.default_rng(0))
+    assert direct.is_rescaled and not clipped.is_rescaled
+
+
 class Doubting(TD3):
     def update(self, batch):
         super().update(batch._replace(rewards=-batch.rewards))

@@ -31,6 +31,7 @@ def update_compiled(td3: Any, batches: Iterable[Sequence[Tensor]], chains: Seque
     embedder = _Embedder(td3)
     for batch in batches:
         observations, actions, rewards, later, discounts, following = (part.contiguous().numpy() for part in batch)
+        td3.watch_for_penalties(rewards)
         embedder.learn(observations, actions, following, td3.max_grad_norm)
         next_actions = _act(actor.target, table, later)
         if td3.policy_noise:

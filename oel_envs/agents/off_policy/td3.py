@@ -1,7 +1,7 @@
 """TD3 (Fujimoto et al., 2018), with or without TD7's embeddings. DDPG (Lillicrap et al., 2016) is a special case."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -60,7 +60,7 @@ class TD3:
     embedding_learning_rate: float = 3e-4
     pessimism: float = 1.0
     rescale: bool = False
-    """Whether the critics give values below -1 on a log scale, once `learn` has met a `LARGE_PENALTY`."""
+    """Whether the critics give values below -1 on a log scale, once an update has met a `LARGE_PENALTY`."""
 
     def __post_init__(self) -> None:
         self.updates, self.is_rescaled = 0, False
@@ -78,7 +78,12 @@ class TD3:
             return actions
         return torch.cat([actions, self.target_embeddings(observations, actions)], 1)
 
+    def watch_for_penalties(self, rewards: Tensor | np.ndarray) -> None:
+        """A large penalty would drown all other rewards. Without one, the log scale would only hide steady costs."""
+        self.is_rescaled = self.is_rescaled or (self.rescale and float(rewards.min()) < -LARGE_PENALTY)
+
     def update(self, batch: Batch) -> None:
+        self.watch_for_penalties(batch.rewards)
         if self.embeddings is not None:
             with torch.no_grad():
                 following = self.target_embeddings.of_state(batch.following_observations)
@@ -119,16 +124,10 @@ class TD3:
                 group["lr"] = fraction * group.setdefault("initial_lr", group["lr"])
         with torch_seeded(int(rng.integers(2**63))):
             if self.plain_path is None:
-                update_compiled(self, self._watched(batches), _chains(self.actor, self.critics[0]))
+                update_compiled(self, batches, _chains(self.actor, self.critics[0]))
             else:
-                for batch in self._watched(batches):
+                for batch in batches:
                     self.update(batch)
-
-    def _watched(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        """A large penalty would drown all other rewards. Without one, the log scale would only hide steady costs."""
-        for batch in batches:
-            self.is_rescaled = self.is_rescaled or (self.rescale and float(batch.rewards.min()) < -LARGE_PENALTY)
-            yield batch
 
     @property
     def plain_path(self) -> str | None:
