@@ -553,3 +553,11 @@ def test_a_released_run_goes_on_from_the_agents_that_it_saved(tmp_path, folder, 
     config, rows = read_config(run_dir), metrics_of(run_dir)
     assert (config["method"], config["args"]["population_share"]) == (method, share)
     assert rows[: len(before)] == before and rows[-1]["learner/updates"] > before[-1]["learner/updates"]
+
+
+def test_safe_mutations_that_nothing_selects_do_not_overflow():
+    policy, rng = oel_envs.load_policy("pretrained:hard-pendulum").network, np.random.default_rng(0)
+    member, seen = policy.weights.copy(), rng.normal(size=(64, policy.features.size)).astype(np.float32)
+    for _ in range(300):
+        policy.perturb(member, 100.0, seen, rng)
+    assert np.abs(member).max() == pytest.approx(1000) and np.isfinite(policy.outputs(member, seen)).all()

@@ -21,6 +21,7 @@ from oel_envs.errors import InputError
 
 Shapes = Sequence[tuple[int, ...]]
 CLIP = 10.0  # In standard deviations.
+LARGEST_WEIGHT = 1000.0
 _MIRRORED = 0.8
 
 
@@ -179,6 +180,10 @@ class DeterministicPolicy:
             moved = float(np.sqrt(np.mean((self.outputs(weights + size * noise, features) - before) ** 2)))
             size = min(size * change / (moved + 1e-6), 1.0)
         weights += size * noise
+        # No noise moves a saturated actor, and the noise grows with the weights, which would overflow in the end.
+        for matrix in parts(weights, self.shapes):
+            if matrix.ndim > 1:
+                matrix /= max(np.abs(matrix).max(initial=0) / LARGEST_WEIGHT, 1)
 
     @torch.no_grad()
     def outputs(self, weights: np.ndarray, features: np.ndarray) -> np.ndarray:
