@@ -88,8 +88,7 @@ def _row_sums_of(vectors: int, is_backward: bool) -> Any:
     return intrinsic(lambda _, numbers: (types.void(types.UniTuple(types.intp, 5)), generate))
 
 
-@intrinsic
-def _transpose_tile(_: Any, numbers: Any) -> Any:
+def _tile_transposition(_: Any, numbers: Any) -> Any:
     """Copy four rows of four entries into four columns. It takes two addresses, each with its rows' stride."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -105,6 +104,7 @@ def _transpose_tile(_: Any, numbers: Any) -> Any:
     return types.void(types.UniTuple(types.intp, 4)), generate
 
 
+_transpose_tile: Any = intrinsic(_tile_transposition)
 _tall_band, _short_band, _one_row = _band_of(_TALL), _band_of(4), _band_of(1)
 _gather_four, _gather_one = _row_sums_of(4, False), _row_sums_of(1, False)
 _scatter_four, _scatter_one = _row_sums_of(4, True), _row_sums_of(1, True)
