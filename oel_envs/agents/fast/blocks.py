@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from oel_envs.agents.fast.mlp import NORM_EPSILON, fast_tanh
+from oel_envs.agents.fast.mlp import NORM_EPSILON, fast_tanh, rectify
 from oel_envs.agents.fast.products import product
 from oel_envs.agents.fast.stock import replaced_part, stock
 from oel_envs.compiled import kernel
@@ -177,8 +177,7 @@ def activate(
             half = fast_tanh(_HALF * min(flat[entry], _ZERO))  # exp(x) - 1 is 2t / (1 - t), with t = tanh(x / 2).
             flat[entry] = max(flat[entry], _ZERO) + (half + half) / (_ONE - half)
     elif kind == _RELU:
-        for entry in range(len(flat)):
-            flat[entry] *= np.float32(flat[entry] > 0)  # Several times as fast as `max`.
+        rectify(flat)
     return normalised, scales
 
 

@@ -102,6 +102,13 @@ def fast_tanh(x: Any) -> Any:
 
 
 @kernel
+def rectify(sums: np.ndarray) -> None:
+    flat = sums.ravel()
+    for entry in range(len(flat)):
+        flat[entry] *= np.float32(flat[entry] > 0)  # Several times as fast as `max`, and a NaN stays.
+
+
+@kernel
 def _forward(
     weights: np.ndarray, widths: np.ndarray, layer_norm: bool, inputs: np.ndarray, playing: np.ndarray
 ) -> np.ndarray:

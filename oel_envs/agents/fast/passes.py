@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oel_envs.agents.fast.mlp import fast_tanh
+from oel_envs.agents.fast.mlp import fast_tanh, rectify
 from oel_envs.agents.fast.products import add_rows, multiply
 from oel_envs.compiled import inline, kernel
 
@@ -58,7 +58,7 @@ def forward(
         multiply(inputs[step, :, codes:], weights.encoder[first_rows[codes] :], weights.encoder_bias, encoded)
         for member in range(len(encoded) if codes else 0):
             add_rows(weights.encoder, rows, _find_rows(inputs, step, member, first_rows, rows), encoded, member, False)
-        _rectify(encoded)
+        rectify(encoded)
         if len(weights.recurrent):
             for gate in range(3):
                 multiply(encoded, weights.gates[gate], weights.gate_biases[gate], gates[gate])
@@ -76,9 +76,9 @@ def forward(
             )
         else:
             multiply(encoded, weights.gates[0], weights.gate_biases[0], hidden)
-            _rectify(hidden)
+            rectify(hidden)
         multiply(hidden, weights.heads, weights.heads_bias, out.heads[step])
-        _rectify(out.heads[step])
+        rectify(out.heads[step])
         multiply(out.heads[step], weights.last, weights.last_bias, out.outputs[step])
 
 
@@ -147,13 +147,6 @@ def normalised(rows: np.ndarray, means: np.ndarray, scales: np.ndarray, limits: 
 def _accumulate(inputs: np.ndarray, d_sums: np.ndarray, ones: np.ndarray, matrix: np.ndarray, bias: np.ndarray) -> None:
     multiply(inputs, d_sums, matrix, matrix)
     multiply(ones, d_sums, bias, bias)
-
-
-@kernel
-def _rectify(sums: np.ndarray) -> None:
-    flat = sums.ravel()
-    for entry in range(len(flat)):
-        flat[entry] *= np.float32(flat[entry] > 0)  # A NaN stays.
 
 
 @kernel
