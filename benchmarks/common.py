@@ -72,7 +72,9 @@ def memory_growth(env_id: str, warm_up: int, resets: int) -> float:
     return (sizes[1] - sizes[0]) / 1e6
 
 
-def time_training(trainer: str, cores: int, steps: int, more: str = "", warm_up: int = 1) -> tuple[float, list[float]]:
+def time_training(
+    trainer: str, cores: int, steps: int, more: str = "", warm_up: int = 1, python: str = sys.executable
+) -> tuple[float, list[float]]:
     """Steps per second after the iteration `warm_up`, and the memory of all its processes in MB, twice a second."""
     with tempfile.TemporaryDirectory() as run_dir, on_cores(cores):
         flags = [
@@ -84,7 +86,7 @@ def time_training(trainer: str, cores: int, steps: int, more: str = "", warm_up:
             "--no-progress",
             *shlex.split(more),
         ]
-        process = psutil.Popen([sys.executable, "-m", "oel_envs.cli", "train", trainer, *flags])
+        process = psutil.Popen([python, "-m", "oel_envs.cli", "train", trainer, *flags])
         memory = []
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):

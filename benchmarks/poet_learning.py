@@ -1,6 +1,7 @@
 """What POET creates and solves. Every walker's score here is measured anew on Box2D.
 
 default:    `oel train poet` with no flags but the budget.
+no-lead:    the same without a leader, and with the band and the turns that suit that.
 open-ended: the preset of that name. Its three hardest solved courses are also learned from scratch.
 no-transfer, no-care, score-range: `open-ended` without one part.
 sokoban, navigation: no flags but the environment's id. With `-no-band`, also without the band.
@@ -28,7 +29,8 @@ from oel_envs.walker.model import SOLVED_RETURN, SPACING
 WITHOUT = {"no-transfer": "--transfer none", "no-care": "--no-careful", "score-range": "--validator score-range"}
 DOMAINS = {"sokoban": "--env-id oel/Sokoban-v0 ", "navigation": "--env-id oel/Navigation-v0 "}
 DOMAINS |= {f"{name}-no-band": f"{flags}--band 0 " for name, flags in DOMAINS.items()}
-STUDIES = {"default": "", "open-ended": "--preset open-ended "}
+STUDIES = {"default": "", "no-lead": "--lead 0 --band 0.5 --learners 2 --reproduce-every 2 "}
+STUDIES["open-ended"] = "--preset open-ended "
 STUDIES |= {name: f"--preset open-ended {flags} " for name, flags in WITHOUT.items()} | DOMAINS
 CLASSES = ["", "challenging: ", "very challenging: ", "extremely challenging: "]
 EPISODES, FROM_SCRATCH = 5, 3
@@ -76,8 +78,8 @@ def from_scratch(run_dir: Path, level: Any) -> dict[str, Any]:
         lineage.append(pairs[lineage[-1].parent])
     steps, folder = sum(learned[pair.number] for pair in lineage), Path(f"{run_dir}-scratch-{level.id}")
     flags = f"--env-id {args['env_id']} --env-kwargs '{json.dumps({'level': level.to_dict()})}' --reproduce-every 0"
-    flags += f" --ppo-envs {args['ppo_envs']} --ppo-rollouts {args['ppo_rollouts']} --seed {args['seed']}"
-    train("poet", folder, f"{flags} --total-steps {steps} --validate-every 0 --workers 1")
+    flags += f" --ppo-envs {args['ppo_envs']} --ppo-rollouts {args['ppo_rollouts']} --band {args['band']}"
+    train("poet", folder, f"{flags} --seed {args['seed']} --total-steps {steps} --validate-every 0 --workers 1")
     agents = {"own": oel_envs.load_policy(run_dir, level.id), "scratch": oel_envs.load_policy(folder)}
     scores = {name: mean_return(run_dir, policy, level, seed=1) for name, policy in agents.items()}
     return {"level": level.to_dict(), "steps": steps} | scores

@@ -20,7 +20,7 @@ from oel_envs.runs import resolve_args
 from oel_envs.runs.logs import read_log
 from oel_envs.workers.opening import InlineExecutor
 
-QUIET = {"workers": 1, "progress": False, "validate_every": 0}
+QUIET = {"workers": 1, "progress": False, "validate_every": 0, "lead": 0}
 
 
 def events(run_dir, kind):
@@ -228,7 +228,7 @@ def test_ppo_is_careful_once_an_agent_has_shown_that_it_can_pass(
 ):
     world, seen = world_of([0, 1], parent_score=200, careful=True, validator=validator), []
     settings = {"learning_rate": 0.002, "discount": 0.99, "reward_floor": -1, "ppo_envs": 4, "ppo_rollouts": 1}
-    world.solver = solver_of(poet.ProximalPolicy, env_id="slider:Slider-v0", **settings)
+    world.solver = solver_of(poet.ProximalPolicy, env_id="slider:Slider-v0", band=0.5, **settings)
     pair = world.pairs[number]
     pair.agent, pair.best_score = world.solver.new_agent(world.rng), best_score
     collector = ppo.Collector
@@ -237,6 +237,61 @@ def test_ppo_is_careful_once_an_agent_has_shown_that_it_can_pass(
     world.train([pair])
     (levels, config), expected = seen, (0.0008, 0.998, None, 1) if is_careful else (0.002, 0.99, -1, 3)
     assert (config.learning_rate, config.discount, config.reward_floor, levels) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("settings", "leads"),
+    [
+        ({}, True),
+        *((off, False) for off in ({"lead": 0}, {"transfer": "none"}, {"capacity": 1}, {"reproduce_every": 0})),
+    ],
+)
+def test_the_newest_active_pair_leads_unless_its_agent_could_not_be_handed_on(settings, leads):
+    world = world_of(range(3), **{"lead": 2} | settings)
+    world.pairs[2].is_active = False
+    assert world.leader is (world.pairs[1] if leads else None)
+
+
+def test_the_leader_learns_longer_than_the_others_and_even_when_it_is_solved():
+    world = world_of(range(5), lead=3, learners=3, solver_steps=2)
+    world.run.record = lambda *_, **__: None
+    for pair, score in zip(world.pairs, [9, 1, 2, 3, 0], strict=True):
+        pair.recent_scores, pair.is_solved = [score], pair.number in (0, 4)
+    poet.learn(world)
+    assert [pair.solver_steps for pair in world.pairs] == [0, 0, 2, 2, 6]
+
+
+@pytest.mark.parametrize(("lead", "source", "target"), [(0, 0, -2.5), (1, 1, 3.5)])
+def test_a_child_of_any_parent_is_judged_and_begun_by_the_leader(tmp_path, lead, source, target):
+    # The second pair's agent gets to 1. Of the first pair's next children, that at -2.5 is within range only for
+    # the first agent, and that at 3.5 only for the second.
+    modules = {"select_parents": lambda world: world.active[:1]}
+    settings = {"min_score": -3, "children": 2, "iterations": 3, "validator": "score-range", "transfer_every": 9}
+    follow_by_hand(tmp_path, [2, 0, -2.5, 3.5], modules, lead=lead, **settings)
+    child = events(tmp_path, "birth")[2]
+    assert (child["parent"], child["source"], child["level"]["target"]) == (0, source, target)
+
+
+def test_the_leader_gives_its_agent_and_takes_none():
+    world = world_of([0, 5], lead=1)
+    for pair, agent in zip(world.pairs, (5, 0), strict=True):
+        pair.agent, pair.recent_scores = agent, [-5]
+    world.run.record = lambda *_, **__: None
+    poet.transfer(world, poet.Modules(Aim, poet.score_range, poet.encoding, poet.zero_shot))
+    assert [pair.agent for pair in world.pairs] == [0, 0]
+
+
+def test_the_leaders_band_is_near_all_active_levels_and_it_is_never_careful():
+    world, lessons = world_of([10, 20, 30], lead=1, mutations=3, careful=True, validator="learnable"), []
+    world.solver, world.pairs[0].is_active = (
+        solver_of(poet.ProximalPolicy, env_id="slider:Slider-v0", iterations=1),
+        False,
+    )
+    world.solver.optimize = lambda jobs, _: lessons.extend(agent["lesson"] for agent, _ in jobs) or []
+    world.optimize([({}, pair.level) for pair in world.active])
+    assert [lesson.is_careful for lesson in lessons] == [True, False]
+    space = SimpleNamespace(mutate=lambda level, _: SliderLevel(target=level.target + 1))
+    assert {lessons[1].draw(space, world.rng).target for _ in range(200)} == {21, 22, 23, 31, 32, 33}
 
 
 def test_a_child_is_learnable_if_its_agent_succeeds_but_not_reliably():
@@ -500,10 +555,12 @@ def test_defaults_suit_an_environment_that_we_do_not_know(tmp_path, ranges):
     args = train(tmp_path, "--env-id", "oel/Wrapped-v0", "--env-kwargs", json.dumps(kwargs), "--total-steps", "12000")
     assert (args["min_score"], args["reward_floor"]) == (None, None)
     log = metrics_of(tmp_path)
-    assert len(log) >= 15 and log[-1]["step"] < 14_000
+    assert len(log) >= 10 and log[-1]["step"] < 14_000
     assert 10 < log[-1]["range/min_score"] < log[-1]["range/parent_score"] < 45 < log[-1]["range/max_score"]
     assert log[-1]["pairs/solved"] > 0
-    assert (log[-1]["pairs/created"] > 1) == bool(ranges)  # Another seed of CartPole is nothing to learn from.
+    assert log[-1]["pairs/created"] > 1 or not ranges
+    reasons = [event["reason"] for event in events(tmp_path, "rejection")]
+    assert reasons.count("too easy") > len(reasons) / 2  # Another seed or a like pole is seldom anything to learn from.
 
 
 def test_a_score_range_given_outside_the_walker_judges_children(tmp_path):

@@ -24,7 +24,7 @@ OF_SOLVERS = {
     "noise": "--noise 0.3",
     "weight_penalty": "--weight-penalty 9",
     "action_noise": "--action-noise 0.5",
-    "band": "--band 1",
+    "band": "--band 0",
     "careful": "--careful",
     "ppo_envs": "--num-envs 3",
     "update_every": "--num-steps 3",
@@ -69,6 +69,7 @@ OF_THE_POPULATION = {
     "confirm_episodes": "--confirm-episodes 3",
     "rest_when_solved": "--no-rest-when-solved",
     "learners": "--learners 1",
+    "lead": "--lead 2",
 }
 SLIDER = "--env-id slider:Slider-v0 --score-episodes 1 --confirm-episodes 1 --hidden-size 4 "
 SOLVERS = {"es": "--solver es --population 4", "ppo": "--ppo-envs 2 --update-every 4 --ppo-rollouts 3"}
@@ -86,7 +87,7 @@ def test_every_flag_is_swept():
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_each_flag_of_the_solvers_works_or_says_that_it_does_not(solver):
-    flags = f"{SLIDER} {SOLVERS[solver]} --iterations 2 --parent-score -9999 --validate-every 0"
+    flags = f"{SLIDER} {SOLVERS[solver]} --iterations 2 --parent-score -9999 --lead 0 --validate-every 0"
     assert not misleading_flags(poet, flags.split(), OF_SOLVERS)
 
 
@@ -94,7 +95,7 @@ def test_each_flag_of_the_solvers_works_or_says_that_it_does_not(solver):
 def test_each_flag_of_the_population_works_or_says_that_it_does_not(validator):
     flags = "--env-id poet_parts:Ladder-v0 --iterations 16 --reproduce-every 1 --children 8 --capacity 3"
     flags += f" --transfer-every 1 --parent-score -0.01 --score-episodes 2 --confirm-episodes 2 --validator {validator}"
-    flags += " --validate-every 0"
+    flags += " --lead 0 --validate-every 0"
     changes = dict(OF_THE_POPULATION)
     if validator == "solvability":  # Then they only bound ANNECS.
         del changes["min_score"], changes["max_score"]
@@ -111,6 +112,7 @@ def test_each_flag_of_the_population_works_or_says_that_it_does_not(validator):
         "--reproduce-every 0 --children 3",
         "--min-regret 1",
         "--transfer none --transfer-every 2",
+        "--transfer none --lead 2",
         "--env-id oel/WalkerCppn-v0 --harden",
         "--env-id oel/Maze-v0 --keep-seed",
     ],
@@ -129,6 +131,7 @@ def test_a_flag_that_another_setting_disables_is_refused(tmp_path, capsys, flags
         ("--preset paper --solver ppo", "poet+ppo"),
         ("--preset paper --revive-after 5", "mini-poet"),
         ("--preset paper --transfer none", "mini-poet"),
+        ("--preset paper --lead 2", "mini-poet"),
         ("--preset enhanced", "enhanced-poet"),
         ("--preset enhanced --trial-episodes 3", "mini-enhanced-poet"),
         ("--preset open-ended", "mini-enhanced-poet+ppo"),
@@ -204,7 +207,7 @@ PUBLISHED = {
     "env_kwargs": ({"max_pit_gap": 8, "max_stair_steps": 0}, {}),
 }
 NOT_IN_THE_PAPERS = ("retire_after", "revive_after", "rest_when_solved", "archive", "trial_episodes", "minutes")
-NOT_IN_THE_PAPERS += ("learners",)
+NOT_IN_THE_PAPERS += ("learners", "lead")
 
 
 @pytest.mark.parametrize(("column", "preset"), [(0, "paper"), (1, "enhanced")])
@@ -235,5 +238,5 @@ def test_a_stored_run_resumes_with_the_settings_that_it_had(tmp_path, name, mean
     before = metrics_of(run_dir)
     more = f"--resume --iterations {len(before) + 2} --workers 1 --no-progress"
     main(["train", "poet", "--run-dir", str(run_dir), *more.split()])
-    assert json.loads((run_dir / "config.json").read_text())["args"].items() >= meant.items()
+    assert json.loads((run_dir / "config.json").read_text())["args"].items() >= (meant | {"lead": 0}).items()
     assert metrics_of(run_dir)[:-2] == before

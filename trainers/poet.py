@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 
 from oel_envs import InputError, Level, LevelEnv
-from oel_envs.levels import inspect_env
+from oel_envs.levels import inspect_env, mutations_of
 from oel_envs.population import EvolutionStrategy, Job, Pair, Population, ProximalPolicy, SolverArgs, centred_ranks
 from oel_envs.runs import Range, Run, When, resolve_args, run_script
 
@@ -85,6 +85,8 @@ class Args(SolverArgs):
     """Try other agents on a level as they are; also after a step of learning; or give only the promising that step."""
     transfer_every: Annotated[int, Range(1), BIRTHS, TRANSFERS] = 3
     """Iterations between rounds of transfer."""
+    lead: Annotated[int, Range(0, 2**14), BIRTHS, TRANSFERS] = 0
+    """The newest pair leads: it learns this many times as long, near all active levels, and starts every child."""
 
     def defaults(self, env: Any) -> dict[str, Any]:
         episodes, has_range = self.episodes_that_fit(env), (self.min_score, self.max_score) != (None, None)
@@ -126,12 +128,11 @@ def newest_parent(population: Population) -> list[Pair]:
 
 
 def mutated(population: Population, level: Any) -> Level:
-    args, space, child = population.args, population.space, level
+    args, space = population.args, population.space
     reach, rejected = args.mutations, population.pairs[-1].rejections
     if args.validator == "learnable" and "too hard" not in rejected:  # Ours: nothing near is a challenge, so look afar.
         reach *= 2 ** min(rejected.get("too easy", 0) // args.children, 5)
-    for _ in range(int((reach + 1) ** population.rng.random())):
-        child = getattr(space, "harden" if args.harden else "mutate")(child, population.rng)
+    child = mutations_of(level, getattr(space, "harden" if args.harden else "mutate"), reach, population.rng)
     # Every run would inherit the simplest level's one seed.
     return replace(child, seed=level.seed) if args.keep_seed and level != space.simplest() else child
 
@@ -282,25 +283,25 @@ def chosen_modules(args: Any) -> Modules:
 
 def valid_children(population: Population, modules: Modules, parents: list[Pair]) -> list[tuple[Pair, Level]]:
     """Mutate parents, and keep the new levels that pass the minimal criterion with their parent's agent."""
-    known, children = {population.space.genome(pair.level) for pair in population.pairs}, []
+    known, children = {population.space.genome(pair.level) for pair in population.pairs}, {}
     for index in population.rng.integers(len(parents), size=population.args.children):
         level = modules.generate(population, parents[index].level)
-        if (genome := population.space.genome(level)) in known:
+        if (genome := population.space.genome(level)) in known or genome in children:
             population.reject(parents[index], level, "duplicate")
         else:
-            known.add(genome)
-            children.append((parents[index], level))
-    verdicts = modules.validate(population, [(parent.agent, level) for parent, level in children]) if children else []
-    for child, verdict in zip(children, verdicts, strict=True):
+            children[genome] = parents[index], level
+    jobs = [((population.leader or parent).agent, level) for parent, level in children.values()]
+    judged = list(zip(children.values(), modules.validate(population, jobs) if jobs else [], strict=True))
+    for child, verdict in judged:
         if verdict is not None:
             population.reject(*child, verdict)
-    return [child for child, verdict in zip(children, verdicts, strict=True) if verdict is None]
+    return [child for child, verdict in judged if verdict is None]
 
 
 def reproduce(population: Population, modules: Modules) -> None:
     args, pairs, parents = population.args, population.pairs, modules.select_parents(population)
-    children = valid_children(population, modules, parents) if parents else []
-    if len(children) > args.admitted:  # Novelty is the mean distance to the nearest levels of the archive.
+    children, places = valid_children(population, modules, parents) if parents else [], args.admitted
+    if len(children) > places:  # Novelty is the mean distance to the nearest levels of the archive.
         archive = [pair.level for pair in pairs[-args.archive :]]
         rows = modules.characterise(population, [level for _, level in children] + archive)
         distances = np.linalg.norm(rows[: len(children), None] - rows[None, len(children) :], axis=2)
@@ -308,13 +309,12 @@ def reproduce(population: Population, modules: Modules) -> None:
         children = [children[index] for index in np.argsort(-novelty, kind="stable")]
 
     # From the most novel on, give each child the best agent on offer, and admit it if it is still valid for that agent.
-    places = args.admitted
     for parent, level in children:
         if not places:
             population.reject(parent, level, "less novel")
             continue
-        source, agent = parent, parent.agent
-        if modules.score_transfers is not None:
+        agent = (source := population.leader or parent).agent  # Ours: the best noisy score is often an older agent's.
+        if modules.score_transfers is not None and not population.leader:
             source, agent, _ = modules.rank_transfers(modules.score_transfers(population, level, None), None)
             if (verdict := modules.validate(population, [(agent, level)])[0]) is not None:
                 population.reject(parent, level, f"{verdict} after transfer")
@@ -334,7 +334,7 @@ def retire(population: Population, modules: Modules) -> None:
 
 
 def unfinished(population: Population) -> list[Pair]:
-    unsolved = [pair for pair in population.active if not pair.is_solved]
+    unsolved = [pair for pair in population.active if not pair.is_solved or pair is population.leader]
     return (unsolved or population.active[-1:]) if population.args.rest_when_solved else population.active
 
 
@@ -343,8 +343,9 @@ def learn(population: Population) -> None:
     if args.learners:  # Ours: shared by all, the steps would make many beginners. The others gain by transfer.
         ranked = sorted(pairs[:-1], key=lambda pair: -np.mean(pair.recent_scores[-2:] or np.inf))
         pairs = [*ranked[: max(args.learners - 1, sum(not pair.recent_scores for pair in ranked))], pairs[-1]]
-    for _ in range(args.solver_steps):
-        population.train(pairs)
+    turns = args.lead if population.leader else 1  # The others take turns beside the leader, to keep two workers busy.
+    for turn in [*range(turns)] * args.solver_steps:
+        population.train([pair for pair in pairs if pair is population.leader or pair in pairs[turn::turns]])
     population.assess(pairs)
 
 
@@ -352,12 +353,11 @@ def transfer(population: Population, modules: Modules) -> None:
     if modules.score_transfers is None or len(population.active) < 2:
         return
     # All agents play all levels in shared batches, and each is judged before any has taken another's place.
-    pairs = unfinished(population)
+    pairs = [pair for pair in unfinished(population) if pair is not population.leader]
     population.score_matrix(population.active, [p.level for p in pairs], [p.recent_scores[-1] for p in pairs])
     winners = [modules.rank_transfers(modules.score_transfers(population, pair.level, pair), pair) for pair in pairs]
     moves = [(pair, *winner) for pair, winner in zip(pairs, winners, strict=True) if winner.source is not pair]
-    moves = population.confirmed(moves) if population.args.trial_episodes else moves
-    for move in moves:
+    for move in (moves := population.confirmed(moves) if population.args.trial_episodes else moves):
         population.hand_over(*move)
     if population.args.learners:  # These pairs may not learn again.
         population.assess([pair for pair, *_ in moves])

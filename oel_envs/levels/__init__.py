@@ -13,7 +13,7 @@ from oel_envs.levels.making import inspect_env, make_env, make_level_env, make_v
 from oel_envs.levels.observations import part_of
 from oel_envs.levels.parameters import ParameterLevel, ParameterSpace
 from oel_envs.levels.settings import Fixed
-from oel_envs.levels.space import LevelSpace
+from oel_envs.levels.space import LevelSpace, mutations_of
 from oel_envs.levels.teams.agents import Agents
 from oel_envs.levels.teams.faces import TeamParallelEnv, team_aec_env
 from oel_envs.levels.world import World, register
@@ -43,6 +43,7 @@ __all__ = [
     "make_env",
     "make_level_env",
     "make_vec",
+    "mutations_of",
     "part_of",
     "register",
     "save_levels",

@@ -1,7 +1,7 @@
 """The space of a domain's levels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any, Generic, TypeVar
@@ -124,3 +124,10 @@ class LevelSpace(gymnasium.Space[LevelT], ABC, Generic[LevelT]):
 
     def _rng(self, rng: np.random.Generator | None) -> np.random.Generator:
         return self.np_random if rng is None else rng
+
+
+def mutations_of(level: LevelT, mutate: Callable[..., LevelT], most: int, rng: np.random.Generator) -> LevelT:
+    """`level` after 1 to `most` calls of `mutate(level, rng)`, with each doubling of their number about as likely."""
+    for _ in range(int((most + 1) ** rng.random())):
+        level = mutate(level, rng)
+    return level

@@ -53,7 +53,8 @@ class SolverArgs(StudentArgs):
         return 2 ** round(math.log2(steps / 20)) / env.max_steps  # Rounded, or no two runs would have equal settings.
 
     def defaults(self, env: Any) -> dict[str, Any]:
-        episodes = self.episodes_that_fit(env) / (4 * self.solver_steps)  # A few pairs learn at once.
+        turns = max(4, 2 + getattr(self, "lead", 0))  # A few pairs learn at once, and a leader several times.
+        episodes = self.episodes_that_fit(env) / (turns * self.solver_steps)
         steps = min(episodes * env.max_steps / self.ppo_envs, max(env.max_steps, 1280))
         sizes = {"population": min(max(int(episodes / 2) * 2, 4), 256), "ppo_envs": min(max(int(episodes), 2), 128)}
         sizes["ppo_rollouts"] = math.ceil(steps / self.rollout_steps)

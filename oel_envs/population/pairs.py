@@ -11,7 +11,7 @@ import numpy as np
 from oel_envs.errors import InputError, warn
 from oel_envs.evaluation import Scores
 from oel_envs.levels import Level, LevelSpace, level_from_dict
-from oel_envs.population.ppo import ProximalPolicy
+from oel_envs.population.ppo import Lesson, ProximalPolicy
 from oel_envs.population.solver import Agent, Job, Solver
 from oel_envs.runs import Run
 
@@ -71,6 +71,13 @@ class Population:
     def active(self) -> list[Pair]:
         return [pair for pair in self.pairs if pair.is_active]
 
+    @property
+    def leader(self) -> Pair | None:
+        """Under --lead, the newest active pair. Handing its agent on is a transfer, so without those nobody leads."""
+        args = self.args
+        can_lead = args.lead and args.reproduce_every and args.transfer != "none" and args.capacity > 1
+        return self.active[-1] if can_lead else None
+
     def has_qualified(self, pair: Pair) -> bool:
         """Whether the pair has ever been good enough to be a parent."""
         return pair.is_solved or (pair.best_score is not None and pair.best_score >= self.args.parent_score)
@@ -123,13 +130,16 @@ class Population:
         return float(self.score_matrix(self.pairs, [level], bar).max())
 
     def optimize(self, jobs: Sequence[Job]) -> list[tuple[Agent, int]]:
-        if self.args.careful and isinstance(self.solver, ProximalPolicy):
-            jobs = [
-                (agent | {"is_careful": True} if self._needs_care(level) else agent, level) for agent, level in jobs
-            ]
+        if isinstance(self.solver, ProximalPolicy):
+            jobs = [(agent | {"lesson": self._lesson(level)}, level) for agent, level in jobs]
         results = self.solver.optimize(jobs, self.rng)
         self.run.steps += sum(steps for _, steps in results)
         return results
+
+    def _lesson(self, level: Level) -> Lesson:
+        if self.leader and level == self.leader.level:
+            return Lesson([pair.level for pair in self.active], self.args.mutations)
+        return Lesson([level], is_careful=self.args.careful and self._needs_care(level))
 
     def _needs_care(self, level: Level) -> bool:
         """Whether an agent has shown that it can pass the level, so that only its reliability is left to learn."""

@@ -4,14 +4,25 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oel_envs.agents import PPO, ActorCritic, Collector, Policy, annealed, plain_path_reason
-from oel_envs.levels import Level, LevelEnv, make_vec
+from oel_envs.levels import Level, LevelEnv, LevelSpace, make_vec, mutations_of
 from oel_envs.population.arguments import SolverArgs
 from oel_envs.population.solver import Agent, Job, NetworkSolver
+
+
+class Lesson(NamedTuple):
+    """What a step's band plays: 1 to `mutations` mutations of one of `near`. A careful step has no band."""
+
+    near: Sequence[Level]
+    mutations: int = 1
+    is_careful: bool = False
+
+    def draw(self, space: LevelSpace, rng: np.random.Generator) -> Level:
+        return mutations_of(self.near[int(rng.integers(len(self.near)))], space.mutate, self.mutations, rng)
 
 
 class ProximalPolicy(NetworkSolver):
@@ -35,7 +46,7 @@ class ProximalPolicy(NetworkSolver):
 
     def optimize(self, jobs: Sequence[Job], rng: np.random.Generator) -> list[tuple[Agent, int]]:
         tasks = [
-            self.workers.submit(learn, self.args, self.learner(agent), level, "is_careful" in agent, stream)
+            self.workers.submit(learn, self.args, self.learner(agent), level, agent.get("lesson"), stream)
             for (agent, level), stream in zip(jobs, rng.spawn(len(jobs)), strict=True)
         ]
         return [task.result() for task in tasks]
@@ -53,15 +64,16 @@ class ProximalPolicy(NetworkSolver):
 
 
 def learn(
-    args: SolverArgs, learner: PPO, level: Level, is_careful: bool, rng: np.random.Generator
+    args: SolverArgs, learner: PPO, level: Level, lesson: Lesson | None, rng: np.random.Generator
 ) -> tuple[Agent, int]:
     """A worker's task: one step. The learning rate falls to 0 at its end, which leaves a steadier policy."""
-    if is_careful:  # Otherwise an agent trades failures for speed.
+    lesson = lesson or Lesson([level])
+    if lesson.is_careful:  # Otherwise an agent trades failures for speed.
         gentler: Any = {"learning_rate": 0.4 * args.learning_rate, "entropy_weight": args.entropy / 2}
         learner.config = replace(learner.config, **gentler, discount=1 - (1 - args.discount) / 5, reward_floor=None)
-    band = 0 if is_careful else round(args.band * args.ppo_envs)
+    band = 0 if lesson.is_careful else round(args.band * args.ppo_envs)
     with closing(make_vec(args.env_id, args.ppo_envs, "Disabled", **args.training_arguments())) as envs:
-        neighbours = [envs.level_space.mutate(level, rng) for _ in range(band)]
+        neighbours = [lesson.draw(envs.level_space, rng) for _ in range(band)]
         collector = Collector(learner.network, envs, rng, [level] * (args.ppo_envs - band) + neighbours)
         for number in range(args.ppo_rollouts):
             rollout = collector.collect(args.rollout_steps)

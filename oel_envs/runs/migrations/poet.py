@@ -4,10 +4,10 @@ from typing import Any
 
 _RENAMED = {"ppo_learning_rate": "learning_rate", "ppo_epochs": "epochs", "ppo_weight_decay": "weight_decay"}
 _BEFORE_THEY_WERE_FLAGS = {"update_every": 32, "minibatches": 4, "band": 0.0, "careful": False, "revive_after": 20}
-_OFF = dict.fromkeys(["retire_after", "confirm_episodes", "trial_episodes", "learners"], 0)
+_OFF = dict.fromkeys(["retire_after", "confirm_episodes", "trial_episodes", "learners", "lead"], 0)
 _GONE = ("warm_up", "patience")
 _OURS: tuple[str, ...] = ("rest_when_solved", "learners", "retire_after", "revive_after")
-_OURS += ("finish_score", "harden", "keep_seed", "archive", "trial_episodes")
+_OURS += ("finish_score", "harden", "keep_seed", "archive", "trial_episodes", "lead")
 _OURS_IN_PPO = ("band", "careful")
 
 
