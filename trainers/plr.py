@@ -17,7 +17,7 @@ import numpy as np
 from oel_envs import InputError, Level, LevelSpace, make_vec
 from oel_envs.agents import PPO, Visit, annealed, merge_shards, plain_path_reason
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome, Reads, Score, ScoreName, reads_of, summarise
-from oel_envs.levels import inspect_env
+from oel_envs.levels import inspect_env, mutations_of
 from oel_envs.runs import PPOArgs, Range, Run, When, resolve_args, run_script
 
 # What each teacher sets. Under `plr`, `robust-plr` and `accel`, a coin decides whether a whole iteration is replayed.
@@ -140,7 +140,9 @@ def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: np.rando
     if parent is None and (args.start == "random" or (args.start == "both" and rng.random() > SIMPLEST_SHARE)):
         return space.sample(rng)
     level = space.simplest() if parent is None else parent
-    for _ in range(args.edits or int((MOST_EDITS + 1) ** rng.random())):
+    if args.edits is None:
+        return mutations_of(level, space.mutate, MOST_EDITS, rng)
+    for _ in range(args.edits):
         level = space.mutate(level, rng)
     return level
 
