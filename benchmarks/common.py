@@ -6,6 +6,7 @@ import itertools
 import json
 import platform
 import shlex
+import shutil
 import statistics
 import subprocess
 import sys
@@ -73,10 +74,18 @@ def memory_growth(env_id: str, warm_up: int, resets: int) -> float:
 
 
 def time_training(
-    trainer: str, cores: int, steps: int, more: str = "", warm_up: int = 1, python: str = sys.executable
+    trainer: str,
+    cores: int,
+    steps: int,
+    more: str = "",
+    warm_up: int = 1,
+    python: str = sys.executable,
+    start: Path | None = None,
 ) -> tuple[float, list[float]]:
     """Steps per second after the iteration `warm_up`, and the memory of all its processes in MB, twice a second."""
     with tempfile.TemporaryDirectory() as run_dir, on_cores(cores):
+        if start:  # A run to go on from.
+            shutil.copytree(start, run_dir, dirs_exist_ok=True)
         flags = [
             "--run-dir",
             run_dir,
@@ -99,11 +108,11 @@ def time_training(
     return (last["step"] - first["step"]) / (last["seconds"] - first["seconds"]), memory
 
 
-def train(trainer: str, run_dir: Path, flags: str) -> None:
+def train(trainer: str, run_dir: Path, flags: str, python: str = sys.executable) -> None:
     """Run a trainer to the end of its budget, going on from whatever `run_dir` holds."""
     if (run_dir / FINISHED).exists() and (run_dir / FINISHED).read_text() == flags:
         return
-    command = [sys.executable, "-m", "oel_envs.cli", "train", trainer, *shlex.split(flags)]
+    command = [python, "-m", "oel_envs.cli", "train", trainer, *shlex.split(flags)]
     subprocess.run([*command, "--run-dir", str(run_dir), "--resume", "--no-progress"], check=True)
     (run_dir / FINISHED).write_text(flags)
 
