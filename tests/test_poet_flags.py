@@ -24,7 +24,7 @@ OF_SOLVERS = {
     "noise": "--noise 0.3",
     "weight_penalty": "--weight-penalty 9",
     "action_noise": "--action-noise 0.5",
-    "band": "--band 0",
+    "band": "--band 0.25",
     "careful": "--careful",
     "ppo_envs": "--num-envs 3",
     "update_every": "--num-steps 3",
