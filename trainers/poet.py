@@ -282,7 +282,7 @@ def chosen_modules(args: Any) -> Modules:
 
 
 def valid_children(population: Population, modules: Modules, parents: list[Pair]) -> list[tuple[Pair, Level]]:
-    """Mutate parents, and keep the new levels that pass the minimal criterion with their parent's agent."""
+    """Mutate parents, and keep the new levels that pass the minimal criterion with the leader's or parent's agent."""
     known, children = {population.space.genome(pair.level) for pair in population.pairs}, {}
     for index in population.rng.integers(len(parents), size=population.args.children):
         level = modules.generate(population, parents[index].level)
