@@ -2,6 +2,7 @@
 
 default:    `oel train poet` with no flags but the budget.
 no-lead:    the same without a leader, and with the band and the turns that suit that.
+default-no-care: the same as the default, without `--careful`.
 open-ended: the preset of that name. Its three hardest solved courses are also learned from scratch.
 no-transfer, no-care, score-range: `open-ended` without one part.
 sokoban, navigation: no flags but the environment's id. With `-no-band`, also without the band.
@@ -30,7 +31,7 @@ WITHOUT = {"no-transfer": "--transfer none", "no-care": "--no-careful", "score-r
 DOMAINS = {"sokoban": "--env-id oel/Sokoban-v0 ", "navigation": "--env-id oel/Navigation-v0 "}
 DOMAINS |= {f"{name}-no-band": f"{flags}--band 0 " for name, flags in DOMAINS.items()}
 STUDIES = {"default": "", "no-lead": "--lead 0 --band 0.5 --learners 2 --reproduce-every 2 "}
-STUDIES["open-ended"] = "--preset open-ended "
+STUDIES |= {"default-no-care": "--no-careful ", "open-ended": "--preset open-ended "}
 STUDIES |= {name: f"--preset open-ended {flags} " for name, flags in WITHOUT.items()} | DOMAINS
 CLASSES = ["", "challenging: ", "very challenging: ", "extremely challenging: "]
 EPISODES, FROM_SCRATCH = 5, 3
