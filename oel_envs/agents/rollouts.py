@@ -39,6 +39,8 @@ class Collector:
             raise InputError(
                 "repeated actions and teams need a batch from oel_envs.make_vec, with no vector wrapper around it"
             )
+        # A wrapper's or a subclass's own `step` must not be bypassed.
+        self._holds = self._repeat > 1 or getattr(envs.step, "__func__", None) is LevelVectorEnv.step
         count = envs.num_envs * (self.team_size or 1)
         self.actor, self.episodes = Actor(network, count, rng), [Episodes() for _ in range(count)]
         self.running_returns, self._no_successes = np.zeros(count), np.zeros(count, bool)
@@ -58,7 +60,7 @@ class Collector:
     def _fill(self, rollout: Rollout, steps: int, in_full: bool) -> None:
         for step in range(steps):
             playing = cast(Any, self.envs).agents.playing.flatten() if self.team_size else None
-            actions = self.actor.act(self._observations, rollout, playing)
+            actions = self.actor.act(self._observed(), rollout, playing)
             if in_full:
                 rollout.observations.append(deepcopy(self._observations))
             rewards, terminated, truncated, successes, over = self._step(actions)
@@ -68,19 +70,26 @@ class Collector:
             # A time limit is not part of the task, so what would have followed still counts.
             unfinished = (~is_waiting if step == steps - 1 else truncated) & ~terminated
             if unfinished.any():
-                rollout.final_values[step] = self.actor.values(self._observations, unfinished)
+                rollout.final_values[step] = self.actor.values(self._observed(), unfinished)
             if ended.any():
                 self._finish_episodes(ended, successes)
             if over.any():
                 self._observations, _ = self.envs.reset(options={"reset_mask": over})
+
+    def _observed(self) -> Any:
+        """Most steps are followed by some member's reset, so nothing is observed until it is needed."""
+        if self._observations is None:
+            self._observations = cast(LevelVectorEnv, self.envs).observe()
+        return self._observations
 
     def _step(self, actions: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each agent's reward, terminated, truncated and success; and the environments whose episodes are over."""
         envs: Any = self.envs
         if self.team_size:
             actions = actions.reshape(envs.num_envs, self.team_size, *actions.shape[1:])
-        if self._repeat > 1:
-            self._observations, rewards, terminated, truncated, successes = envs.step_held(actions, self._repeat)
+        if self._holds:
+            held = envs.step_held(actions, self._repeat, observe=False)
+            self._observations, rewards, terminated, truncated, successes = held
         else:
             self._observations, rewards, terminated, truncated, info = envs.step(actions)
             successes = info.get("is_success", self._no_successes)

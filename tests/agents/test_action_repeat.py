@@ -87,3 +87,20 @@ def test_a_rollout_counts_steps_and_has_a_row_for_each_decision():
 def test_a_trail_refuses_repeated_actions():
     with pytest.raises(InputError, match="--no-trail"):
         NetworkConfig(trail=True, action_repeat=2)
+
+
+@pytest.mark.parametrize("repeat", [1, 3])
+def test_a_collector_observes_once_for_a_decision_and_sees_what_a_wrapped_batch_shows(repeat, monkeypatch):
+    def collected(wrap):
+        envs, calls = oel_envs.make_vec("oel/Navigation-v0", 64, "Disabled"), []
+        monkeypatch.setattr(type(envs), "observe", lambda self: calls.append(1) or observe(self))
+        student = network(repeat, envs.single_observation_space, envs.single_action_space)
+        return Collector(student, wrap(envs), np.random.default_rng(0)).collect(20 * repeat), len(calls)
+
+    observe = type(oel_envs.make_vec("oel/Navigation-v0", 1)).observe
+    rollout, calls = collected(lambda envs: envs)
+    assert rollout.ended.any(1).sum() > 3 and calls <= 22  # With the first reset, and the last step's values.
+    if repeat == 1:
+        wrapped, more_calls = collected(gym.vector.VectorWrapper)
+        assert more_calls > calls and np.array_equal(rollout.inputs, wrapped.inputs)
+        assert np.array_equal(rollout.final_values, wrapped.final_values)

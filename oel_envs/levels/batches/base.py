@@ -146,16 +146,17 @@ class LevelVectorEnv(Shell, VectorEnv, ABC):
         rewards, terminated, truncated, successes = self._step(actions, moving, 1)
         return self.observe(), rewards, terminated | truncated, successes
 
-    def step_held(self, actions: Any, steps: int) -> tuple[Any, ...]:
+    def step_held(self, actions: Any, steps: int, observe: bool = True) -> tuple[Any, ...]:
         """Hold each action for `steps` steps, or until its episode ends, with no autoreset.
 
-        Return the last observations, the sums of the rewards, terminated, truncated and `is_success`.
+        Return the last observations, the sums of the rewards, terminated, truncated and `is_success`. Without
+        `observe` the first is `None`, which spares the work where a reset will observe every member anyway.
         """
         actions, steps = self._checked(actions), check_int("steps", steps, 1, 2**62)
         if np.count_nonzero(self._ended):
             raise ResetNeeded(_RESET_THE_ENDED)
         results = self._step(actions, self._everyone, steps)
-        return self.observe(), *results
+        return self.observe() if observe else None, *results
 
     def set_levels(self, levels: Iterable[LevelLike | None], indices: Iterable[int] | None = None) -> None:
         """Pin one level to each member, or to those in `indices`, from its next reset on. `None` unpins."""
