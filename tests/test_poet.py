@@ -328,6 +328,33 @@ def test_the_best_score_on_a_new_level_counts_retired_agents_too():
 
 
 @pytest.mark.parametrize(
+    ("target", "trial_episodes", "calls"),
+    [
+        (0.5, 3, [(1, 10), (5, 1), (1, 10)]),  # Only the agent at 0 comes near the top of the range.
+        (12, 3, [(1, 10), (5, 1)]),
+        (20, 3, [(1, 10)]),  # The active agent has shown that the level is too easy.
+        (12, 0, [(1, 10), (5, 10)]),
+    ],
+)
+def test_a_retired_agent_plays_a_new_level_once_unless_it_may_find_it_too_easy(target, trial_episodes, calls):
+    world = world_of([0, 5, 6, 7, 8, 20], min_score=-30, max_score=-1, trial_episodes=trial_episodes)
+    world.solver = Counting()
+    for pair in world.pairs[:-1]:
+        pair.is_active = False
+    assert (world.best_score(SliderLevel(target=target)) > -1) == (target != 12)
+    assert world.solver.calls == calls
+
+
+def test_a_retired_pairs_policy_is_that_of_its_last_agent_and_is_made_once():
+    world, made = world_of([1, 2]), []
+    world.solver.network = lambda agent: made.append(agent) or agent
+    assert list(world.policies().items()) == [("pair-0", 1), ("pair-1", 2)]
+    world.pairs[0].agent, world.pairs[0].is_active = 3, False
+    assert list(world.policies().items()) == list(world.policies().items()) == [("pair-1", 2), ("pair-0", 3)]
+    assert made.count(3) == 1
+
+
+@pytest.mark.parametrize(
     ("settings", "noise"),
     [
         ({"env_id": "oel/Navigation-v0"}, 0.3),

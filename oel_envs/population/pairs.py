@@ -18,6 +18,7 @@ from oel_envs.runs import Run
 MEASURED = {"min_score": 0.35, "parent_score": 0.9, "max_score": 1.2}  # As POET's 20, 200 and 300 from -100 to 230.
 RECENT_SCORES = 5
 _FEWEST_TRIALS = 4  # For fewer, a second batch takes longer than the steps that it saves.
+_NEARLY = 0.1  # Of the score range. An episode so near its top may be that of an agent whose mean is above it.
 _Move = tuple["Pair", "Pair", Agent, float]  # What `hand_over` takes.
 _ADVICE = {
     "too hard": "lower --mutations or, for a score range, --min-score ({min_score:.4g})",
@@ -66,6 +67,7 @@ class Population:
     rng: np.random.Generator
     pairs: list[Pair] = field(default_factory=list)
     """Every pair so far, oldest first, retired ones included."""
+    _retired: dict[Pair, Any] = field(default_factory=dict, init=False)  # Their networks, which no longer change.
 
     @property
     def active(self) -> list[Pair]:
@@ -125,9 +127,20 @@ class Population:
 
     def best_score(self, level: Level) -> float:
         """Of all agents so far, as far as the score range cares. Once one is within it, only a higher one matters."""
-        best = self.score_matrix(self.active, [level], self.args.min_score).max()
-        bar = self.args.min_score if best < self.args.min_score else self.args.max_score
-        return float(self.score_matrix(self.pairs, [level], bar).max())
+        args = self.args
+        best = float(self.score_matrix(self.active, [level], args.min_score).max())
+        if best > args.max_score:
+            return best
+        if best < args.min_score:
+            return float(self.score_matrix(self.pairs, [level], args.min_score).max())
+        untried = [pair for pair in self.pairs if level.id not in pair.archived_scores]
+        beaten = set()
+        if args.trial_episodes and len(untried) >= _FEWEST_TRIALS:  # The archive only grows, so one episode must tell.
+            first = self.play([(pair.agent, level) for pair in untried], 1).returns[:, 0]
+            bar = args.max_score - _NEARLY * (args.max_score - args.min_score)
+            beaten = {pair for pair, score in zip(untried, first, strict=True) if score < bar}
+        rivals = [pair for pair in self.pairs if pair not in beaten]
+        return float(self.score_matrix(rivals, [level], args.max_score).max())
 
     def optimize(self, jobs: Sequence[Job]) -> list[tuple[Agent, int]]:
         if isinstance(self.solver, ProximalPolicy):
@@ -238,8 +251,11 @@ class Population:
 
     def policies(self) -> dict[str, Any]:
         """The oldest active pair's comes first, and so is the run's main agent."""
-        pairs = sorted(self.pairs, key=lambda pair: not pair.is_active)
-        return {f"pair-{pair.number}": self.solver.network(pair.agent) for pair in pairs}
+        retired = [pair for pair in self.pairs if not pair.is_active]
+        self._retired |= {pair: self.solver.network(pair.agent) for pair in retired if pair not in self._retired}
+        networks = {pair: self.solver.network(pair.agent) for pair in self.active}
+        networks |= {pair: self._retired[pair] for pair in retired}
+        return {f"pair-{pair.number}": network for pair, network in networks.items()}
 
     def summary(self) -> dict[str, float]:
         scores = [pair.recent_scores[-1] for pair in self.active]
