@@ -49,8 +49,8 @@ class Args(BuilderArgs):
     """What makes a level worth replaying."""
     capacity: Annotated[int, Range(1, 10**7), REPAIRED] = 4000
     """Levels in each student's buffer; by default no more than those of 8 iterations."""
-    temperature: Annotated[float, Range(1e-3), REPAIRED] = 0.3
-    """The lower it is, the more the best ranks are favoured (beta)."""
+    temperature: Annotated[float, Range(1e-3), REPAIRED] = 2.0
+    """The lower it is, the more the best ranks are favoured (beta). At 0.3, most of a batch is the one best level."""
     staleness: Annotated[float, Range(0, 1), REPAIRED] = 0.3
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
 

@@ -62,8 +62,8 @@ class Args(PPOArgs):
     """Levels in the buffer; by default no more than those of 8 iterations, or 4 for `blend`."""
     start: Annotated[Literal["random", "simplest", "both"], REPLAYS] = "random"
     """Fresh levels are samples; or edits of the simplest level; or that in one case of eight."""
-    temperature: Annotated[float, Range(1e-3), RANKS] = 0.3
-    """The lower it is, the more the best ranks are favoured (beta)."""
+    temperature: Annotated[float, Range(1e-3), RANKS] = 2.0
+    """The lower it is, the more the best ranks are favoured (beta). At 0.3, most of a batch is the one best level."""
     staleness: Annotated[float, Range(0, 1), RANKS] = 0.3
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
     edit_share: Annotated[float | None, Range(0, 1), EDITS, NO_COIN] = None
