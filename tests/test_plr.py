@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import BLOCKED, CORRIDOR, TINY_PLR, assert_same, metrics_of, refusal
-from oel_trainers import plr
+from oel_trainers import paired, plr
 
 import oel_envs
 from oel_envs.agents import Visit, merge_shards
@@ -54,6 +54,17 @@ def test_domain_randomisation_is_the_spaces_samples_as_they_come(algo, preset):
         space
     )
     assert [plr.new_level(args, space, parent, ours) for parent in parents] == [space.sample(theirs) for _ in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("trainer", "algo"), [(plr, "plr"), (plr, "robust-plr"), (plr, "accel"), (plr, "blend"), (paired, "repaired")]
+)
+def test_a_default_batch_of_replays_is_not_mostly_copies_of_one_level(trainer, algo):
+    args = resolve_args(trainer.__name__.rpartition(".")[2], trainer.Args(algo=algo, total_steps=10**9))
+    space, rng = inspect_env(args.env_id).level_space, np.random.default_rng(0)
+    buffer = LevelBuffer(args.capacity, args.temperature, args.staleness)
+    buffer.update([space.sample(rng) for _ in range(1000)], rng.random(1000))
+    assert len(set(buffer.sample(args.levels, rng))) > args.levels / 2
 
 
 def test_accel_starts_from_the_simplest_level():
