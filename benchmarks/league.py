@@ -138,6 +138,14 @@ def scores_of(domain: str, method: str, title: str) -> list[float]:
     return [row["scores"][title] for row in grouped(read_rows("league"), "domain", "method").get((domain, method), [])]
 
 
+def applies(name: str, method: str) -> bool:
+    return bool(DOMAINS[name].filtered) or "filtered" not in method
+
+
+def missing(name: str, method: str) -> str:
+    return "not run" if applies(name, method) else "no filter"
+
+
 def label(method: str) -> str:
     name, comma, rest = method.partition(",")
     return f"`{name}`{comma}{rest}"
@@ -152,7 +160,7 @@ def overview() -> str:
 
     def cell(name: str, method: str, title: str) -> str:
         scores = scores_of(name, method, title)
-        return f"{np.mean(scores):{style_of(title)}} ({len(scores)})" if scores else "not run"
+        return f"{np.mean(scores):{style_of(title)}} ({len(scores)})" if scores else missing(name, method)
 
     methods = [
         method for method in METHODS if method != "untrained" and (method,) in grouped(read_rows("league"), "method")
@@ -176,7 +184,7 @@ def draw(path: Path) -> None:
                 axes.barh(place, np.mean(scores), color=line_style(0)["color"] if method == "blend" else "0.75")
                 axes.plot(scores, [place] * len(scores), "k.", markersize=3)
             else:
-                axes.text(0, place, " not run", color="0.6", fontsize=6, va="center")
+                axes.text(0, place, f" {missing(name, method)}", color="0.6", fontsize=6, va="center")
         axes.set_yticks(range(len(METHODS)), METHODS)
         axes.set(title=f"{name.capitalize()}: {title}", ylim=(-0.6, len(METHODS) - 0.4))
         axes.set_xlim(*(None, None) if "return" in title else (0, 1))
@@ -222,7 +230,7 @@ def main() -> None:
     torch.set_num_threads(1)
     for seed, name, method in itertools.product(args.seeds, args.domains, args.methods):
         is_stored = (name, method, seed) in map(itemgetter("domain", "method", "seed"), read_rows("league"))
-        if not is_stored and (DOMAINS[name].filtered or "filtered" not in method):
+        if not is_stored and applies(name, method):
             add_rows("league", [measure(name, method, seed, args)], order)
     draw(Path(__file__).parents[1] / "docs/pictures/league.png")
     print(*tables(), sep="\n\n")
