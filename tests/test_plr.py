@@ -48,7 +48,8 @@ def test_each_algorithm_counts_all_its_steps_and_only_its_updates(tmp_path, flag
 @pytest.mark.parametrize("preset", ["laptop", "walker", "paper"])
 def test_domain_randomisation_is_the_spaces_samples_as_they_come(algo, preset):
     args, _, space = prepared(algo=algo, preset=preset, env_kwargs="{}", update_every=6, levels=8)
-    replayed, parents = plr.choose(args, LevelBuffer(), 9, 0.5, np.random.default_rng(0))
+    replayed, _, fresh = plr.choose(args, LevelBuffer(), LevelBuffer(), True, 9, np.random.default_rng(0))
+    parents = plr.starts(args, space, fresh, np.random.default_rng(0))
     ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
     assert not replayed and args.level_space(inspect_env(args.env_id, **args.training_arguments())).__class__ is type(
         space
@@ -69,7 +70,8 @@ def test_a_default_batch_of_replays_is_not_mostly_copies_of_one_level(trainer, a
 
 def test_accel_starts_from_the_simplest_level():
     args, _, space = prepared(algo="accel", env_kwargs="{}")
-    levels = [plr.new_level(args, space, None, np.random.default_rng(seed)) for seed in range(20)]
+    parents = plr.starts(args, space, 20, np.random.default_rng(0))
+    levels = [plr.new_level(args, space, parent, np.random.default_rng(seed)) for seed, parent in enumerate(parents)]
     assert levels == [space.mutate(space.simplest(), np.random.default_rng(seed)) for seed in range(20)]
 
 
@@ -110,27 +112,80 @@ def test_accel_edits_each_of_the_replayed_levels():
     args, _, space = prepared(algo="accel", levels=400, replay_probability=1)
     buffer, levels = LevelBuffer(temperature=0.001, staleness=0), [space.sample() for _ in range(6)]
     buffer.update(levels, [0, 7, 0, 6, 0, 5])
-    replayed, parents = plr.choose(args, buffer, 9, 0.5, np.random.default_rng(0))
+    replayed, parents, _ = plr.choose(args, buffer, LevelBuffer(), True, 9, np.random.default_rng(0))
     assert replayed == parents == [levels[1]] * 400
 
 
 def test_blend_edits_by_1_to_8_mutations_and_starts_one_fresh_level_in_eight_from_the_simplest():
-    space = SimpleNamespace(sample=lambda _: None, simplest=lambda: 0, mutate=lambda level, _: level + 1)
+    space = SimpleNamespace(simplest=lambda: 0, mutate=lambda level, _: level + 1)
     args, rng = prepared()[0], np.random.default_rng(0)
-    edited, fresh = ([plr.new_level(args, space, parent, rng) for _ in range(2000)] for parent in (0, None))
+    edited = [plr.new_level(args, space, 0, rng) for _ in range(2000)]
     assert set(edited) == set(range(1, 9)) and edited.count(1) == pytest.approx(2000 / np.log2(9), rel=0.1)
-    assert fresh.count(None) == pytest.approx(1750, rel=0.03)
+    assert plr.starts(args, space, 2000, rng).count(None) == pytest.approx(1750, rel=0.03)
 
 
-@pytest.mark.parametrize(("wins", "share"), [([], 0.5), ([0, 0], 0.58), ([4, 4], 0.42), ([4, 4, 1, 3], 0.45)])
-def test_the_share_of_edits_follows_that_of_the_fresh_levels_that_is_lost(wins, share):
-    assert plr.adapted(0.5, [Outcome(won, 4 - won, 0, 0) for won in wins]) == pytest.approx(share)
+@pytest.mark.parametrize(
+    ("anchor_share", "chains", "replays", "edits"),
+    [(0.5, True, 25, 15), (0.2, True, 10, 6), (0.5, False, 25, 30), (0, False, 0, 0)],
+)
+def test_anchors_get_their_share_of_the_replays_and_without_chains_all_the_edits(anchor_share, chains, replays, edits):
+    args = prepared(levels=100, anchor_share=anchor_share)[0]
+    buffer, anchors, edit, anchor = LevelBuffer(), LevelBuffer(), CORRIDOR, BLOCKED
+    buffer.update([edit], [1])
+    anchors.update([anchor], [0])
+    replayed, parents, fresh = plr.choose(args, buffer, anchors, chains, 9, np.random.default_rng(0))
+    assert (replayed.count(anchor), replayed.count(edit)) == (replays, 50 - replays)
+    assert (parents.count(anchor), parents.count(edit), fresh) == (edits, 30 - edits, 20)
 
 
-def test_only_a_share_of_edits_that_is_not_given_moves(tmp_path):
-    for flags, moves in (([], True), (["--edit-share", "0.5"], False)):
-        rows = train(tmp_path / str(moves), "--total-steps", "900", *flags)
-        assert (len({row["teacher/edit_share"] for row in rows}) > 1) == moves
+@pytest.mark.parametrize(("sample", "expected"), [(CORRIDOR, False), (BLOCKED, True)])
+def test_edits_form_chains_only_while_most_samples_are_lost(tmp_path, monkeypatch, sample, expected):
+    seen, choose = [], plr.choose
+    monkeypatch.setattr(plr, "new_level", lambda *_: sample)
+    monkeypatch.setattr(plr, "choose", lambda *arguments: seen.append(arguments[3]) or choose(*arguments))
+    train(tmp_path, "--total-steps", "2000", "--start", "random", "--edit-share", "0")
+    assert seen[0] and seen[-1] == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "has_anchors"), [("", True), ("--start simplest", False), ("--anchor-share 0", False)]
+)
+def test_only_unedited_samples_become_anchors(tmp_path, monkeypatch, flags, has_anchors):
+    samples, offered, new_level, choose = set(), set(), plr.new_level, plr.choose
+
+    def noting_samples(args, space, parent, rng):
+        level = new_level(args, space, parent, rng)
+        samples.update([level] * (parent is None))
+        return level
+
+    def noting_anchors(args, buffer, anchors, *rest):
+        offered.update(anchors.levels)
+        return choose(args, buffer, anchors, *rest)
+
+    monkeypatch.setattr(plr, "new_level", noting_samples)
+    monkeypatch.setattr(plr, "choose", noting_anchors)
+    train(tmp_path, "--total-steps", "900", "--capacity", "99", *flags.split())
+    assert bool(offered) == has_anchors and offered <= samples
+
+
+def test_blend_learns_from_samples_only_while_it_has_nothing_to_replay():
+    args, student, space = prepared()
+
+    def learned(replayed, parents):
+        return plr.train_copy(args, student, space, replayed, parents, "totals", 1.0, np.random.default_rng(0))[0]
+
+    state = learned([CORRIDOR], [BLOCKED])
+    assert learned([], [None])["updates"] > 0
+    assert not np.array_equal(learned([CORRIDOR], [])["moments"], state["moments"])
+    space = SimpleNamespace(mutate=space.mutate, sample=lambda _: CORRIDOR)
+    assert_same(learned([CORRIDOR], [BLOCKED, None]), state)
+
+
+def test_anchors_rank_by_regret_but_below_any_that_was_won_if_they_never_were():
+    score = SCORES["proven-maxmc"]
+    hard, easy, overrated = Outcome(1, 3, 0, 1, 0.25), Outcome(4, 0, 1, 1, 0.9), Outcome(4, 0, 1, 1, 2)
+    promising, hopeless = Outcome(0, 4, 5, 9, 0), Outcome(0, 4, 0, 0, 0)
+    assert score(hard) == 0.75 > score(easy) > score(overrated) > score(promising) > score(hopeless)
 
 
 def test_par_lies_halfway_between_all_levels_and_the_fresh_ones_while_wins_are_scarce():

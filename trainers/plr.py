@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
+from numpy.random import Generator
 
 from oel_envs import InputError, Level, LevelSpace, make_vec
 from oel_envs.agents import PPO, Visit, annealed, merge_shards, plain_path_reason
@@ -27,7 +27,7 @@ ALGORITHMS: dict[str, dict[str, Any]] = {
     "robust-plr": {"score": "maxmc", "replay_probability": 0.5},
     "accel": {"score": "pvl", "replay_probability": 0.8, "start": "simplest", "edit_share": 0.9},
     "sfl": {"score": "learnability", "replay_share": 0.5},
-    "blend": {"score": "proven-learnability", "replay_share": 0.4, "start": "both", "temperature": 1, "staleness": 0.5},
+    "blend": {"score": "proven-learnability", "replay_share": 0.5, "start": "both", "temperature": 1, "staleness": 0.5},
 }
 ALGORITHMS["random"] = ALGORITHMS["dr"]
 ONLY_LEARN_FROM_REPLAYS = ("robust-plr", "accel")
@@ -36,7 +36,7 @@ RANKS, EDITS = When(algo=("blend", "plr", "robust-plr", "accel")), When(algo=("b
 SCOUTS, MUTATES = When(algo="sfl"), When(lambda args: EDITS(args) or args.start != "random", EDITS.text)
 COIN = When(lambda args: args.replay_probability is not None, "with a --replay-probability")
 NO_COIN = When(lambda args: args.replay_probability is None, "with a --replay-share")
-PROVES = When(algo="blend", score="proven-learnability")
+BLENDS, PROVES = When(algo="blend"), When(algo="blend", score="proven-learnability")
 CHOOSING, PLAYING, SCOUTING = range(3)  # Separate random streams.
 SCOUTS_PER_TASK, LEVELS_LOGGED, MOST_EDITS, SIMPLEST_SHARE, ENOUGH_WINS = 512, 4, 8, 1 / 8, 3
 
@@ -46,8 +46,8 @@ class Args(PPOArgs):
     """Train one robust agent under a curriculum of replayed levels."""
 
     algo: Literal["blend", "dr", "random", "plr", "robust-plr", "accel", "sfl"] = "blend"
-    """`dr`, or `random`, is the space's samples as they come. `blend` is ours: it edits levels as ACCEL does, scores
-    them much as SFL does, and learns from all of them as PLR does."""
+    """`dr`, or `random`, is the space's samples as they come. `blend` is ours: half its replays are chosen much as
+    Robust PLR chooses and half much as SFL does, and it edits levels as ACCEL does."""
     score: Annotated[ScoreName | None, REPLAYS] = None
     """What makes a level worth replaying; by default the algorithm's own score, or `spread` where nothing is a win."""
     par: Annotated[bool, PROVES] = True
@@ -66,8 +66,10 @@ class Args(PPOArgs):
     """The lower it is, the more the best ranks are favoured (beta). At 0.3, most of a batch is the one best level."""
     staleness: Annotated[float, Range(0, 1), RANKS] = 0.3
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
-    edit_share: Annotated[float | None, Range(0, 1), EDITS, NO_COIN] = None
-    """The fraction of the new levels that are edits of replayed ones. For `blend`, that of fresh ones lost."""
+    anchor_share: Annotated[float, Range(0, 1), BLENDS] = 0.5
+    """The fraction of replays that are anchors: unedited samples from a second buffer, ranked by `proven-maxmc`."""
+    edit_share: Annotated[float, Range(0, 1), EDITS, NO_COIN] = 0.6
+    """The fraction of the new levels that are edits of replayed ones."""
     edits: Annotated[int | None, Range(1, 10_000), MUTATES] = None
     """Mutations in an edit; by default 1, but for `blend` 1 to 8, with each doubling about as likely."""
     scouts: Annotated[int, Range(1, 10**7), SCOUTS] = 2048
@@ -96,9 +98,7 @@ class Args(PPOArgs):
 
     def check(self, env: Any) -> None:
         super().check(env)
-        replays = (
-            self.levels * bool(self.replay_probability) if COIN(self) else round((self.replay_share or 0) * self.levels)
-        )
+        replays = round(self.levels * (bool(self.replay_probability) if COIN(self) else self.replay_share or 0))
         if self.algo in ONLY_LEARN_FROM_REPLAYS and not replays:
             raise InputError(f"--algo {self.algo} learns only from replayed levels, but these settings give none")
         if self.shards > max(replays, self.levels - replays):
@@ -114,44 +114,43 @@ class Args(PPOArgs):
 
 
 def choose(
-    args: Args, buffer: LevelBuffer, iteration: int, edit_share: float, rng: np.random.Generator
-) -> tuple[list[Level], list[Level | None]]:
-    """The levels to replay, and the parent of each new one: `None` for a fresh one."""
+    args: Args, buffer: LevelBuffer, anchors: LevelBuffer, chains: bool, iteration: int, rng: Generator
+) -> tuple[list[Level], list[Level], int]:
+    """The levels to replay, the parent of each edit, and the number of fresh levels."""
     if args.replay_probability is not None:  # The papers' replay decision. ACCEL then edits each replayed level.
         is_ready = len(buffer) and iteration * args.levels >= args.minimum_fill * buffer.capacity
         replays = args.levels if is_ready and rng.random() < args.replay_probability else 0
         edits, fresh = replays * EDITS(args), args.levels - replays
     else:
         replays = round((args.replay_share or 0) * args.levels) if len(buffer) else 0
-        edits = round(edit_share * (args.levels - replays)) if EDITS(args) and replays else 0
+        edits = round(args.edit_share * (args.levels - replays)) if EDITS(args) and replays else 0
         fresh = args.levels - replays - edits
     if not replays:
-        return [], [None] * fresh
+        return [], [], fresh
     if args.algo == "sfl":  # SFL draws uniformly.
         stored = buffer.levels
-        replayed = [stored[slot] for slot in rng.integers(len(stored), size=replays)]
-    else:
-        replayed = buffer.sample(replays, rng)
-    return replayed, [*(replayed[number % replays] for number in range(edits)), *[None] * fresh]
+        return [stored[slot] for slot in rng.integers(len(stored), size=replays)], [], fresh
+    # Ours: edits of edits drift away from the generator, so anchors are the only parents unless `chains` are needed.
+    anchored = anchors.sample(round(args.anchor_share * replays), rng) if len(anchors) else []
+    replayed = anchored + buffer.sample(replays - len(anchored), rng)
+    parents = anchored if anchored and not chains else replayed
+    return replayed, [parents[edit * len(parents) // edits] for edit in range(edits)], fresh
 
 
-def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: np.random.Generator) -> Level:
-    """An edit of `parent`, or a fresh level."""
-    if parent is None and (args.start == "random" or (args.start == "both" and rng.random() > SIMPLEST_SHARE)):
+def starts(args: Args, space: LevelSpace, count: int, rng: Generator) -> list[Level | None]:
+    """The parents of fresh levels: the simplest level, and then `None` for each sample."""
+    simplest = rng.binomial(count, SIMPLEST_SHARE) if args.start == "both" else count * (args.start == "simplest")
+    return [*(space.simplest() for _ in range(simplest)), *[None] * (count - simplest)]
+
+
+def new_level(args: Args, space: LevelSpace, parent: Level | None, rng: Generator) -> Level:
+    if parent is None:
         return space.sample(rng)
-    level = space.simplest() if parent is None else parent
     if args.edits is None:
-        return mutations_of(level, space.mutate, MOST_EDITS, rng)
+        return mutations_of(parent, space.mutate, MOST_EDITS, rng)
     for _ in range(args.edits):
-        level = space.mutate(level, rng)
-    return level
-
-
-def adapted(edit_share: float, fresh: list[Outcome]) -> float:
-    """Ours: chains of edits drift away from the generator, so they get only the share of its levels that is lost."""
-    if not fresh:
-        return edit_share
-    return float(0.8 * edit_share + 0.2 * np.clip(1 - summarise(fresh)["solve_rate"], 0.1, 0.9))
+        parent = space.mutate(parent, rng)
+    return parent
 
 
 def par_of(outcomes: list[Outcome], fresh: list[Outcome]) -> float:
@@ -161,11 +160,9 @@ def par_of(outcomes: list[Outcome], fresh: list[Outcome]) -> float:
     return (summarise(outcomes)["return"] + summarise(fresh or outcomes)["return"]) / 2
 
 
-def scout(
-    args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: np.random.Generator
-) -> list[Outcome]:
+def scout(args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: Generator) -> list[Outcome]:
     """A worker's task: play fresh levels without learning."""
-    levels = [new_level(args, space, None, rng) for _ in range(count)]
+    levels = [new_level(args, space, parent, rng) for parent in starts(args, space, count, rng)]
     return play(args, student, levels, args.scout_steps * args.steps_played, reads, rng, rate_factor=None)[0]
 
 
@@ -189,13 +186,7 @@ def scouted_buffer(
 
 
 def play(
-    args: Args,
-    student: PPO,
-    levels: list[Level],
-    steps: int,
-    reads: Reads,
-    rng: np.random.Generator,
-    rate_factor: float | None,
+    args: Args, student: PPO, levels: list[Level], steps: int, reads: Reads, rng: Generator, rate_factor: float | None
 ) -> tuple[list[Outcome], dict[str, float]]:
     """Collect `steps` on each level, and learn unless `rate_factor` is `None`. Return outcomes and metrics."""
     losses = {}
@@ -217,12 +208,13 @@ def train_copy(
     parents: list[Level | None],
     reads: Reads,
     rate_factor: float,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> tuple[dict[str, Any], list[Outcome], dict[str, float]]:
     """A worker's task: a copy of the student plays the replayed levels, and a new one for each parent."""
     student, new = student.copy(), [new_level(args, space, parent, rng) for parent in parents]
-    # The stop-gradient: under Robust PLR and ACCEL, new levels are scored but never trained on.
-    trained_on, only_scored = (replayed, new) if args.algo in ONLY_LEARN_FROM_REPLAYS else (replayed + new, [])
+    # The stop-gradient: Robust PLR and ACCEL only score their new levels, and `blend` its samples once it replays.
+    unseen = len(new) if args.algo in ONLY_LEARN_FROM_REPLAYS else parents.count(None) * bool(BLENDS(args) and replayed)
+    trained_on, only_scored = replayed + new[: len(new) - unseen], new[len(new) - unseen :]
     outcomes: list[Outcome] = []
     metrics: dict[str, float] = {}
     for levels, factor in ((trained_on, rate_factor), (only_scored, None)):
@@ -242,9 +234,9 @@ def train(args: Args, score: Score | None = None) -> Path:
         raise InputError("a score of your own has no effect with --algo dr, and leaves none to --score or --par")
     has_par = args.par and PROVES(args) and score is None
     env = inspect_env(args.env_id, **args.training_arguments())
-    score, space = score or SCORES[args.score or "learnability"], args.level_space(env)
-    student, buffer = args.make_student(env, args.seed), LevelBuffer(args.capacity, args.temperature, args.staleness)
-    edit_share = 0.5 if args.edit_share is None else args.edit_share
+    score, anchor_score = score or SCORES[args.score or "learnability"], score or SCORES["proven-maxmc"]
+    student, space, chains = args.make_student(env, args.seed), args.level_space(env), True
+    buffer, anchors = (LevelBuffer(args.capacity, args.temperature, args.staleness) for _ in range(2))
 
     with (
         args.open_workers(args.shards) as workers,
@@ -253,16 +245,18 @@ def train(args: Args, score: Score | None = None) -> Path:
         if run.saved_state is not None:
             student.load_state(run.saved_state["student"])
             buffer = LevelBuffer.from_state(run.saved_state["buffer"])
-            edit_share = run.saved_state.get("edit_share", edit_share)
+            anchors = LevelBuffer.from_state(run.saved_state.get("anchors", anchors.state()))
+            chains = run.saved_state.get("chains", chains)
 
         def state() -> dict[str, Any]:
-            return {"student": student.state(), "buffer": buffer.state(), "edit_share": edit_share}
+            return {"student": student.state(), "buffer": buffer.state(), "anchors": anchors.state(), "chains": chains}
 
         for iteration in run.iterations(state, policies=lambda: {"student": student.network}):
             # 1. The teacher chooses what to replay and what to edit.
             if args.algo == "sfl" and iteration % args.scout_every == 0:
                 buffer = scouted_buffer(args, student, space, score, workers, run)
-            replayed, parents = choose(args, buffer, iteration, edit_share, run.rng(CHOOSING))
+            replayed, edited, count = choose(args, buffer, anchors, chains, iteration, rng := run.rng(CHOOSING))
+            parents = [*edited, *starts(args, space, count, rng)]
 
             # 2. Copies of the student collect rollouts and update on them, and are merged.
             shards = [(replayed[n :: args.shards], parents[n :: args.shards]) for n in range(args.shards)]
@@ -284,13 +278,14 @@ def train(args: Args, score: Score | None = None) -> Path:
                 outcomes = [outcome.against(par) for outcome in outcomes]
             if RANKS(args):
                 buffer.offer(levels, outcomes, score)
-            if args.edit_share is None and EDITS(args):
-                edit_share = adapted(edit_share, fresh)
+            if BLENDS(args) and args.anchor_share:
+                own = [one for n, one in enumerate(outcomes) if origins[n] is None or one.level in anchors]
+                anchors.offer([outcome.level for outcome in own], own, anchor_score)
+                chains = summarise(fresh)["solve_rate"] < 0.5 if fresh else chains  # Then the generator will not do.
 
             metrics = {f"student/{name}": value for name, value in of_student.items()}
             metrics |= {f"levels/{name}": value for name, value in space.summarise(levels[:64]).items()}
             metrics |= {"student/updates": student.updates, "buffer/size": len(buffer)}
-            metrics |= {"teacher/edit_share": edit_share} if EDITS(args) and NO_COIN(args) else {}
             run.log(metrics, headline=("student/return", "validation/solve_rate"))
             run.log_levels(logged := levels[:LEVELS_LOGGED], [buffer.score_of(level) for level in logged])
     return run.path

@@ -145,6 +145,12 @@ def max_monte_carlo(outcome: Outcome) -> float:
     return outcome.best_return - outcome.mean_value
 
 
+def proven_max_monte_carlo(outcome: Outcome) -> float:
+    """MaxMC, once the level has been won. Levels that never were rank below those, in the same order."""
+    regret = max(0.0, max_monte_carlo(outcome))
+    return regret if outcome.wins else -1 / (1 + regret)
+
+
 def positive_value_loss(outcome: Outcome) -> float:
     """The mean of the advantages where they are above 0, before any normalisation (Jiang et al., 2021)."""
     return outcome.positive_advantage
@@ -174,12 +180,15 @@ def return_spread(outcome: Outcome) -> float:
     return float(np.std(returns)) / width * math.exp(-(((outcome.mean_return - centre) / width) ** 2) / 2)
 
 
-ScoreName = Literal["learnability", "proven-learnability", "expected-learnability", "maxmc", "pvl", "mna", "spread"]
+ScoreName = Literal[
+    "learnability", "proven-learnability", "expected-learnability", "maxmc", "proven-maxmc", "pvl", "mna", "spread"
+]
 SCORES: dict[str, Score] = {
     "learnability": learnability,
     "proven-learnability": proven_learnability,
     "expected-learnability": expected_learnability,
     "maxmc": max_monte_carlo,
+    "proven-maxmc": proven_max_monte_carlo,
     "pvl": positive_value_loss,
     "mna": maximised_negative_advantage,
     "spread": return_spread,
