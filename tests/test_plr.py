@@ -6,7 +6,7 @@ from helpers import BLOCKED, CORRIDOR, TINY_PLR, assert_same, metrics_of, refusa
 from oel_trainers import paired, plr
 
 import oel_envs
-from oel_envs.agents import Visit, merge_shards
+from oel_envs.agents import Rollout, Visit, merge_shards
 from oel_envs.cli import main
 from oel_envs.curricula import SCORES, LevelBuffer, Outcome
 from oel_envs.levels import inspect_env
@@ -169,16 +169,23 @@ def test_only_unedited_samples_become_anchors(tmp_path, monkeypatch, flags, has_
 
 
 def test_blend_learns_from_samples_only_while_it_has_nothing_to_replay():
-    args, student, space = prepared()
+    args, student, _ = prepared(edits=1)
 
-    def learned(replayed, parents):
+    def learned(replayed, parents, new):
+        space = SimpleNamespace(sample=lambda _: new, mutate=lambda *_: new)
         return plr.train_copy(args, student, space, replayed, parents, "totals", 1.0, np.random.default_rng(0))[0]
 
-    state = learned([CORRIDOR], [BLOCKED])
-    assert learned([], [None])["updates"] > 0
-    assert not np.array_equal(learned([CORRIDOR], [])["moments"], state["moments"])
-    space = SimpleNamespace(mutate=space.mutate, sample=lambda _: CORRIDOR)
-    assert_same(learned([CORRIDOR], [BLOCKED, None]), state)
+    assert_same(learned([CORRIDOR], [None], CORRIDOR), learned([CORRIDOR], [None], BLOCKED))
+    for replayed, parents in (([], [None]), ([CORRIDOR], [CORRIDOR])):
+        one, other = (learned(replayed, parents, new)["moments"] for new in (CORRIDOR, BLOCKED))
+        assert not np.array_equal(one, other)
+
+
+def test_a_teams_agents_are_learned_from_together_or_not_at_all():
+    rollout = Rollout(prepared()[1].network, 1, 6)
+    rollout.playing[0, 0] = False
+    assert rollout.only([True, False, True]).playing.tolist() == [[False, True, False, False, True, True]]
+    assert rollout.playing.sum() == 5
 
 
 def test_anchors_rank_by_regret_but_below_any_that_was_won_if_they_never_were():

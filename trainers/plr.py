@@ -6,6 +6,7 @@ and new levels, updates its policy or not, and the levels are scored. docs/plr.m
 """
 
 import math
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
@@ -91,10 +92,9 @@ class Args(PPOArgs):
             values["replay_probability"] = None
         if "learnability" in values.get("score", "") and not getattr(env, "tells_success", True):
             values["score"] = "spread"
-        capacity = min(4000, self.levels_in(4 if self.algo == "blend" else 8))
         sharding = {"shards": 2 if self.levels >= 256 else 1, "merge_rate": 1.5 if self.shards > 1 else 1.0}
-        edits = {} if self.algo == "blend" else {"edits": 1}
-        return values | sharding | edits | {"capacity": capacity, "scouts": 4 * self.levels}
+        sizes = {"capacity": min(4000, self.levels_in(4 if self.algo == "blend" else 8)), "scouts": 4 * self.levels}
+        return values | sharding | sizes | ({} if self.algo == "blend" else {"edits": 1})
 
     def check(self, env: Any) -> None:
         super().check(env)
@@ -127,8 +127,7 @@ def choose(
         fresh = args.levels - replays - edits
     if not replays:
         return [], [], fresh
-    if args.algo == "sfl":  # SFL draws uniformly.
-        stored = buffer.levels
+    if args.algo == "sfl" and (stored := buffer.levels):  # SFL draws uniformly.
         return [stored[slot] for slot in rng.integers(len(stored), size=replays)], [], fresh
     # Ours: edits of edits drift away from the generator, so anchors are the only parents unless `chains` are needed.
     anchored = anchors.sample(round(args.anchor_share * replays), rng) if len(anchors) else []
@@ -163,7 +162,7 @@ def par_of(outcomes: list[Outcome], fresh: list[Outcome]) -> float:
 def scout(args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads, rng: Generator) -> list[Outcome]:
     """A worker's task: play fresh levels without learning."""
     levels = [new_level(args, space, parent, rng) for parent in starts(args, space, count, rng)]
-    return play(args, student, levels, args.scout_steps * args.steps_played, reads, rng, rate_factor=None)[0]
+    return play(args, student, levels, args.scout_steps * args.steps_played, reads, rng)[0]
 
 
 def scouted_buffer(
@@ -186,16 +185,23 @@ def scouted_buffer(
 
 
 def play(
-    args: Args, student: PPO, levels: list[Level], steps: int, reads: Reads, rng: Generator, rate_factor: float | None
+    args: Args,
+    student: PPO,
+    levels: list[Level],
+    steps: int,
+    reads: Reads,
+    rng: Generator,
+    learns: Sequence[bool] = (),
+    rate_factor: float = 1.0,
 ) -> tuple[list[Outcome], dict[str, float]]:
-    """Collect `steps` on each level, and learn unless `rate_factor` is `None`. Return outcomes and metrics."""
+    """Collect `steps` on each level, and learn from those that `learns` marks. Return outcomes and metrics."""
     losses = {}
     with closing(make_vec(args.env_id, len(levels), "Disabled", **args.training_arguments())) as envs:
         visit = Visit(student, envs, levels, rng, reads)
         for _ in range(steps // args.rollout_steps):
             rollout = visit.collect(args.rollout_steps)
-            if rate_factor is not None:
-                losses = student.update(rollout, rng, rate_factor)
+            if any(learns):
+                losses = student.update(rollout.only(learns), rng, rate_factor)
     outcomes = visit.outcomes()
     return outcomes, losses | summarise(outcomes)
 
@@ -213,15 +219,14 @@ def train_copy(
     """A worker's task: a copy of the student plays the replayed levels, and a new one for each parent."""
     student, new = student.copy(), [new_level(args, space, parent, rng) for parent in parents]
     # The stop-gradient: Robust PLR and ACCEL only score their new levels, and `blend` its samples once it replays.
-    unseen = len(new) if args.algo in ONLY_LEARN_FROM_REPLAYS else parents.count(None) * bool(BLENDS(args) and replayed)
-    trained_on, only_scored = replayed + new[: len(new) - unseen], new[len(new) - unseen :]
-    outcomes: list[Outcome] = []
-    metrics: dict[str, float] = {}
-    for levels, factor in ((trained_on, rate_factor), (only_scored, None)):
-        if levels:
-            found, measured = play(args, student, levels, args.steps_played, reads, rng, factor)
-            outcomes, metrics = outcomes + found, metrics or measured
-    return student.state(), outcomes, metrics
+    learns = [True] * len(replayed) + [parent is not None or not (BLENDS(args) and replayed) for parent in parents]
+    apart = [(replayed, [True] * len(replayed)), (new, [])]  # ACCEL scores its edits after the update.
+    played = [
+        play(args, student, levels, args.steps_played, reads, rng, marks, rate_factor)
+        for levels, marks in (apart if args.algo in ONLY_LEARN_FROM_REPLAYS else [(replayed + new, learns)])
+        if levels
+    ]
+    return student.state(), [outcome for found, _ in played for outcome in found], played[0][1] if played else {}
 
 
 # ---- The algorithm ----

@@ -1,7 +1,8 @@
 """A network acting in a batch of environments, and the record of its steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,12 @@ class Rollout:
         self.entropies = np.zeros((steps, count), np.float32) if in_full else None
         self.observations: list[Any] = []
         """As the environment gave them. Like the entropies, they are kept only `in_full`."""
+
+    def only(self, members: Sequence[bool]) -> "Rollout":
+        """This rollout, of which an update learns only from the marked members. A team has one mark."""
+        masked = copy(self)
+        masked.playing = self.playing & np.repeat(members, self.playing.shape[1] // len(members))
+        return masked
 
 
 class Actor:
