@@ -35,7 +35,7 @@ METHODS = {
 }
 ABLATIONS = {
     "blend, no edits": "plr --edit-share 0",
-    "blend, fixed edit share": "plr --edit-share 0.9",
+    "blend, no anchors": "plr --anchor-share 0",
     "blend, single mutations": "plr --edits 1",
     "blend, no simplest level": "plr --start random",
     "blend, no par": "plr --no-par",
