@@ -239,7 +239,7 @@ def train(args: Args, score: Score | None = None) -> Path:
         raise InputError("a score of your own has no effect with --algo dr, and leaves none to --score or --par")
     has_par = args.par and PROVES(args) and score is None
     env = inspect_env(args.env_id, **args.training_arguments())
-    score, anchor_score = score or SCORES[args.score or "learnability"], score or SCORES["proven-maxmc"]
+    anchor_score, score = score or SCORES["proven-maxmc"], score or SCORES[args.score or "learnability"]
     student, space, chains = args.make_student(env, args.seed), args.level_space(env), True
     buffer, anchors = (LevelBuffer(args.capacity, args.temperature, args.staleness) for _ in range(2))
 
