@@ -218,13 +218,13 @@ def train_copy(
 ) -> tuple[dict[str, Any], list[Outcome], dict[str, float]]:
     """A worker's task: a copy of the student plays the replayed levels, and a new one for each parent."""
     student, new = student.copy(), [new_level(args, space, parent, rng) for parent in parents]
-    # The stop-gradient: Robust PLR and ACCEL only score their new levels, and `blend` its samples once it replays.
-    learns = [True] * len(replayed) + [parent is not None or not (BLENDS(args) and replayed) for parent in parents]
-    apart = [(replayed, [True] * len(replayed)), (new, [])]  # ACCEL scores its edits after the update.
+    if args.algo in ONLY_LEARN_FROM_REPLAYS:  # The stop-gradient: new levels are only scored, after the update.
+        batches = [(replayed, [True] * len(replayed)), (new, [])]
+    else:  # All levels are learned from, except the samples of `blend` once it replays.
+        learns = [origin is not None or not (BLENDS(args) and replayed) for origin in [*replayed, *parents]]
+        batches = [(replayed + new, learns)]
     played = [
-        play(args, student, levels, args.steps_played, reads, rng, marks, rate_factor)
-        for levels, marks in (apart if args.algo in ONLY_LEARN_FROM_REPLAYS else [(replayed + new, learns)])
-        if levels
+        play(args, student, own, args.steps_played, reads, rng, marks, rate_factor) for own, marks in batches if own
     ]
     return student.state(), [outcome for found, _ in played for outcome in found], played[0][1] if played else {}
 
