@@ -41,6 +41,8 @@ ABLATIONS = {
     "blend, no par": "plr --no-par",
     "blend, plain learnability": "plr --score learnability",
 }
+LONGER = {"blend, longer": "plr"}  # With the steps that the domain's target allows.
+VARIANTS = METHODS | ABLATIONS | LONGER
 Scorer = Callable[[Policy, str, Path | None], float]
 
 
@@ -76,6 +78,9 @@ class Domain(NamedTuple):
     filtered: str | None
     """The flags under which random levels are solvable."""
     scores: dict[str, Scorer]
+    targets: dict[str, float]
+    """What `blend` aims for, within `target_steps`."""
+    target_steps: int
 
 
 DOMAINS = {
@@ -84,32 +89,44 @@ DOMAINS = {
         30_000_000,
         "--planner --candidates 1",
         {"Eight mazes": solve_rate(None, 20), "Test suite": solve_rate("test", 10), "Worst 1%": worst(0.01)},
+        {"Eight mazes": 0.95, "Worst 1%": 0.95},
+        30_000_000,
     ),
     "minigrid": Domain(
         "oel/Minigrid-v0",
         30_000_000,
         "--planner --candidates 1",
         {"Five harder tasks": harder_minigrid, "Test suite": solve_rate("test", 10)},
+        {"Five harder tasks": 0.7},
+        100_000_000,
     ),
     "sokoban": Domain(
         "oel/Sokoban-v0",
         30_000_000,
         """--env-kwargs '{"generator": "backward"}'""",
         {"Boxoban's test set": solve_rate(None, 1), "Test suite": solve_rate("test", 10)},
+        {"Boxoban's test set": 0.6},
+        300_000_000,
     ),
     "one robot": Domain(
         "oel/Navigation-v0",
         60_000_000,
         "--planner --candidates 1",
         {"Worst 5%": worst(0.05, 2500), "Test suite": solve_rate("test", 10)},
+        {"Worst 5%": 0.7},
+        300_000_000,
     ),
     "four robots": Domain(
         "oel/NavigationTeam-v0",
         60_000_000,
         "--planner --candidates 1",
         {"Worst 10%": worst(0.1, 1000), "Test suite": solve_rate("test", 10)},
+        {"Worst 10%": 0.62},
+        300_000_000,
     ),
-    "walker": Domain("oel/Walker-v0", 60_000_000, None, {"Six tests, return": walker_return}),
+    "walker": Domain(
+        "oel/Walker-v0", 60_000_000, None, {"Six tests, return": walker_return}, {"Six tests, return": 240}, 100_000_000
+    ),
 }
 PUBLISHED = {"maze": "mazes", "sokoban": "boxoban"}  # The flags that name levels which are not ours to ship.
 
@@ -122,9 +139,10 @@ def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict
             settings.make_student(inspect_env(domain.env_id, **settings.training_arguments()), seed).network
         )
     else:
-        trainer, *own = (METHODS | ABLATIONS)[method].split()
+        trainer, *own = VARIANTS[method].split()
+        steps = domain.target_steps if method in LONGER else domain.steps
         own += [domain.filtered or ""] * ("filtered" in method)
-        flags = " ".join([f"--env-id {domain.env_id}", *own, f"--total-steps {domain.steps} --seed {seed}"])
+        flags = " ".join([f"--env-id {domain.env_id}", *own, f"--total-steps {steps} --seed {seed}"])
         run_dir = args.runs / f"{name}-{method}-{seed}".replace(",", "").replace(" ", "-")
         train(trainer, run_dir, f"{flags} --workers 1")
         policy, row = oel_envs.load_policy(run_dir), row | record(run_dir, flags)
@@ -139,6 +157,8 @@ def scores_of(domain: str, method: str, title: str) -> list[float]:
 
 
 def applies(name: str, method: str) -> bool:
+    if method in LONGER:
+        return DOMAINS[name].target_steps > DOMAINS[name].steps
     return bool(DOMAINS[name].filtered) or "filtered" not in method
 
 
@@ -191,8 +211,37 @@ def draw(path: Path) -> None:
     save_figure(figure, path)
 
 
+def summary(name: str, method: str, title: str) -> str:
+    """The seeds' mean and range. A lone figure is of one seed."""
+    scores = scores_of(name, method, title)
+    return spread(scores, style_of(title)) if scores else "not run"
+
+
+def ablation_table() -> str:
+    columns = [(name, title) for name, domain in DOMAINS.items() for title in domain.targets]
+    lines = [
+        [label(method), *(summary(name, method, title) for name, title in columns)] for method in ["blend", *ABLATIONS]
+    ]
+    return table(["Teacher", *(f"{name.capitalize()}: {title}" for name, title in columns)], lines)
+
+
+def target_table() -> str:
+    lines = [
+        [
+            f"{name.capitalize()}: {title}",
+            f"{target:{style_of(title)}}",
+            f"{domain.target_steps / 1e6:.0f}M",
+            summary(name, "blend", title),
+            *(summary(name, method if applies(name, method) else "blend", title) for method in LONGER),
+        ]
+        for name, domain in DOMAINS.items()
+        for title, target in domain.targets.items()
+    ]
+    return table(["Score", "Target", "Steps allowed", "With the league's steps", "With all those allowed"], lines)
+
+
 def tables() -> list[str]:
-    """One for each domain that has been run."""
+    """One for each domain that has been run, and then those of the ablations and the targets."""
 
     def cell(name: str, method: str, title: str) -> str:
         scores, is_rate, style = scores_of(name, method, title), "return" not in title, style_of(title)
@@ -211,15 +260,16 @@ def tables() -> list[str]:
                 *(cell(name, method, title) for title in titles),
             ]
             for (method,), own in grouped(rows, "method").items()
+            if method in METHODS
         ]
         found.append(table([f"{name.capitalize()}, {DOMAINS[name].steps / 1e6:.0f}M steps", "Seeds", *titles], lines))
-    return found
+    return [*found, ablation_table(), target_table()]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
-    parser.add_argument("--methods", nargs="+", choices=METHODS | ABLATIONS, default=METHODS)
+    parser.add_argument("--methods", nargs="+", choices=VARIANTS, default=METHODS)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(FIRST_SEED, FIRST_SEED + 3))
     parser.add_argument("--mazes", default="standard", help="a folder with the eight published mazes (from JaxUED)")
     parser.add_argument("--boxoban", type=Path, help="a file of Boxoban's unfiltered test set")
@@ -237,7 +287,7 @@ def main() -> None:
 
 
 def order(row: dict[str, Any]) -> tuple[int, int, int]:
-    return list(DOMAINS).index(row["domain"]), list(METHODS | ABLATIONS).index(row["method"]), row["seed"]
+    return list(DOMAINS).index(row["domain"]), list(VARIANTS).index(row["method"]), row["seed"]
 
 
 if __name__ == "__main__":

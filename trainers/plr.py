@@ -127,8 +127,8 @@ def choose(
         fresh = args.levels - replays - edits
     if not replays:
         return [], [], fresh
-    if args.algo == "sfl" and (stored := buffer.levels):  # SFL draws uniformly.
-        return [stored[slot] for slot in rng.integers(len(stored), size=replays)], [], fresh
+    if args.algo == "sfl":  # SFL draws uniformly.
+        return [buffer.levels[slot] for slot in rng.integers(len(buffer), size=replays)], [], fresh
     # Ours: edits of edits drift away from the generator, so anchors are the only parents unless `chains` are needed.
     anchored = anchors.sample(round(args.anchor_share * replays), rng) if len(anchors) else []
     replayed = anchored + buffer.sample(replays - len(anchored), rng)
