@@ -41,8 +41,8 @@ ABLATIONS = {
     "blend, no par": "plr --no-par",
     "blend, plain learnability": "plr --score learnability",
 }
-LONGER = {"blend, longer": "plr"}  # With the steps that the domain's target allows.
-VARIANTS = METHODS | ABLATIONS | LONGER
+LONGER = "blend, longer"  # With the steps that the domain's target allows.
+VARIANTS = METHODS | ABLATIONS | {LONGER: METHODS["blend"]}
 Scorer = Callable[[Policy, str, Path | None], float]
 
 
@@ -140,7 +140,7 @@ def measure(name: str, method: str, seed: int, args: argparse.Namespace) -> dict
         )
     else:
         trainer, *own = VARIANTS[method].split()
-        steps = domain.target_steps if method in LONGER else domain.steps
+        steps = domain.target_steps if method == LONGER else domain.steps
         own += [domain.filtered or ""] * ("filtered" in method)
         flags = " ".join([f"--env-id {domain.env_id}", *own, f"--total-steps {steps} --seed {seed}"])
         run_dir = args.runs / f"{name}-{method}-{seed}".replace(",", "").replace(" ", "-")
@@ -157,7 +157,7 @@ def scores_of(domain: str, method: str, title: str) -> list[float]:
 
 
 def applies(name: str, method: str) -> bool:
-    if method in LONGER:
+    if method == LONGER:
         return DOMAINS[name].target_steps > DOMAINS[name].steps
     return bool(DOMAINS[name].filtered) or "filtered" not in method
 
@@ -232,7 +232,7 @@ def target_table() -> str:
             f"{target:{style_of(title)}}",
             f"{domain.target_steps / 1e6:.0f}M",
             summary(name, "blend", title),
-            *(summary(name, method if applies(name, method) else "blend", title) for method in LONGER),
+            summary(name, LONGER if applies(name, LONGER) else "blend", title),
         ]
         for name, domain in DOMAINS.items()
         for title, target in domain.targets.items()

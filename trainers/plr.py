@@ -128,7 +128,7 @@ def choose(
     if not replays:
         return [], [], fresh
     if args.algo == "sfl":  # SFL draws uniformly.
-        return [buffer.levels[slot] for slot in rng.integers(len(buffer), size=replays)], [], fresh
+        return list(map(buffer.levels.__getitem__, rng.integers(len(buffer), size=replays))), [], fresh
     # Ours: edits of edits drift away from the generator, so anchors are the only parents unless `chains` are needed.
     anchored = anchors.sample(round(args.anchor_share * replays), rng) if len(anchors) else []
     replayed = anchored + buffer.sample(replays - len(anchored), rng)
