@@ -18,10 +18,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import gymnasium
 import numpy as np
 import psutil
 
+from oel_envs.atomic import write_atomically
 from oel_envs.runs.config import read_config
 from oel_envs.runs.logs import read_log
 
@@ -150,13 +152,14 @@ def versions(*packages: str) -> dict[str, str]:
 
 def write_rows(name: str, rows: Iterable[dict[str, Any]]) -> None:
     RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    write_atomically(RESULTS / f"{name}.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
 
 
 def add_rows(name: str, rows: Sequence[dict[str, Any]], key: Callable[[dict[str, Any]], tuple[Any, ...]]) -> None:
     """Store a part of a study, in the order of `key`. A row replaces only the one that has its key."""
-    merged = {key(row): row for row in [*read_rows(name), *rows]}
-    write_rows(name, map(merged.__getitem__, sorted(merged)))
+    with filelock.FileLock(RESULTS / f".{name}.lock"):  # Parts may run side by side, one on each core.
+        merged = {key(row): row for row in [*read_rows(name), *rows]}
+        write_rows(name, map(merged.__getitem__, sorted(merged)))
 
 
 def read_rows(name: str) -> list[dict[str, Any]]:
