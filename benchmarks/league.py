@@ -38,6 +38,7 @@ ABLATIONS = {
     "blend, no anchors": "plr --anchor-share 0",
     "blend, single mutations": "plr --edits 1",
     "blend, no simplest level": "plr --start random",
+    "blend, learning from samples": "plr --learn-from-samples",
     "blend, no par": "plr --no-par",
     "blend, plain learnability": "plr --score learnability",
 }

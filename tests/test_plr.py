@@ -168,17 +168,16 @@ def test_only_unedited_samples_become_anchors(tmp_path, monkeypatch, flags, has_
     assert bool(offered) == has_anchors and offered <= samples
 
 
-def test_blend_learns_from_samples_only_while_it_has_nothing_to_replay():
-    args, student, _ = prepared(edits=1)
-
-    def learned(replayed, parents, new):
+def test_blend_learns_from_samples_only_if_asked_or_while_it_has_nothing_to_replay():
+    def learned(replayed, parents, new, **settings):
+        args, student, _ = prepared(edits=1, **settings)
         space = SimpleNamespace(sample=lambda _: new, mutate=lambda *_: new)
         return plr.train_copy(args, student, space, replayed, parents, "totals", 1.0, np.random.default_rng(0))[0]
 
     assert_same(learned([CORRIDOR], [None], CORRIDOR), learned([CORRIDOR], [None], BLOCKED))
-    for replayed, parents in (([], [None]), ([CORRIDOR], [CORRIDOR])):
-        one, other = (learned(replayed, parents, new)["moments"] for new in (CORRIDOR, BLOCKED))
-        assert not np.array_equal(one, other)
+    for replayed, parents, asked in (([], [None], False), ([CORRIDOR], [CORRIDOR], False), ([CORRIDOR], [None], True)):
+        one, other = (learned(replayed, parents, new, learn_from_samples=asked) for new in (CORRIDOR, BLOCKED))
+        assert not np.array_equal(one["moments"], other["moments"])
 
 
 def test_a_teams_agents_are_learned_from_together_or_not_at_all():

@@ -69,6 +69,8 @@ class Args(PPOArgs):
     """The fraction of replays that goes by waiting time, not by rank (rho)."""
     anchor_share: Annotated[float, Range(0, 1), BLENDS] = 0.5
     """The fraction of replays that are anchors: unedited samples from a second buffer, ranked by `proven-maxmc`."""
+    learn_from_samples: Annotated[bool, BLENDS] = False
+    """By default `blend` only scores the generator's fresh samples, since hopeless ones teach a student to give up."""
     edit_share: Annotated[float, Range(0, 1), EDITS, NO_COIN] = 0.6
     """The fraction of the new levels that are edits of replayed ones."""
     edits: Annotated[int | None, Range(1, 10_000), MUTATES] = None
@@ -165,10 +167,8 @@ def scout(args: Args, student: PPO, space: LevelSpace, count: int, reads: Reads,
     return play(args, student, levels, args.scout_steps * args.steps_played, reads, rng)[0]
 
 
-def scouted_buffer(
-    args: Args, student: PPO, space: LevelSpace, score: Score, workers: Executor, run: Run
-) -> LevelBuffer:
-    """SFL's buffer: the best of many fresh levels."""
+def sfl_buffer(args: Args, student: PPO, space: LevelSpace, score: Score, workers: Executor, run: Run) -> LevelBuffer:
+    """The best of many fresh levels."""
     counts = {done: min(SCOUTS_PER_TASK, args.scouts - done) for done in range(0, args.scouts, SCOUTS_PER_TASK)}
     tasks = [
         workers.submit(scout, args, student, space, count, reads_of(score), run.rng(SCOUTING, done))
@@ -221,8 +221,8 @@ def train_copy(
     if args.algo in ONLY_LEARN_FROM_REPLAYS:  # The stop-gradient: new levels are only scored, after the update.
         batches = [(replayed, [True] * len(replayed)), (new, [])]
     else:  # All levels are learned from, except the samples of `blend` once it replays.
-        learns = [origin is not None or not (BLENDS(args) and replayed) for origin in [*replayed, *parents]]
-        batches = [(replayed + new, learns)]
+        from_samples = args.learn_from_samples or not BLENDS(args) or not replayed
+        batches = [(replayed + new, [from_samples or origin is not None for origin in [*replayed, *parents]])]
     played = [
         play(args, student, own, args.steps_played, reads, rng, marks, rate_factor) for own, marks in batches if own
     ]
@@ -259,7 +259,7 @@ def train(args: Args, score: Score | None = None) -> Path:
         for iteration in run.iterations(state, policies=lambda: {"student": student.network}):
             # 1. The teacher chooses what to replay and what to edit.
             if args.algo == "sfl" and iteration % args.scout_every == 0:
-                buffer = scouted_buffer(args, student, space, score, workers, run)
+                buffer = sfl_buffer(args, student, space, score, workers, run)
             replayed, edited, count = choose(args, buffer, anchors, chains, iteration, rng := run.rng(CHOOSING))
             parents = [*edited, *starts(args, space, count, rng)]
 
