@@ -66,10 +66,10 @@ def test_commands_need_no_other_flag_and_write_in_the_current_folder(tmp_path, c
     assert oel_envs.load_metrics("pretrained:maze")["step"][-1] == pretrained.card("maze")["steps"]
 
 
-def test_an_agent_is_watched_on_the_suite_that_it_was_scored_on(capsys, monkeypatch):
+def test_an_agent_is_watched_on_the_suite_that_it_was_scored_on(tmp_path, capsys, monkeypatch):
     filmed = {}
     monkeypatch.setattr("oel_envs.commands.looking.film", lambda *given: filmed.update(given[2]) or b"")
-    printed_by(capsys, "watch", "pretrained:walker", "--out", "walker.gif")
+    printed_by(capsys, "watch", "pretrained:walker", "--out", tmp_path / "walker.gif")
     assert filmed and filmed.keys() <= pretrained.card("walker")["by_level"].keys()
 
 
