@@ -29,7 +29,7 @@ OF_REPLAY = changes(
     "--score pvl --capacity 2 --temperature 0.1 --staleness 1 --replay-probability 0.9 --minimum-fill 0.01"
 )
 OF_PLR = OF_REPLAY | changes("""
-    --replay-share 0.25 --anchor-share 1 --edit-share 0.3 --edits 3 --start simplest
+    --replay-share 0.25 --anchor-share 1 --learn-from-samples --edit-share 0.3 --edits 3 --start simplest
     --scouts 5 --scouts-kept 1 --scout-every 1 --scout-steps 1 --shards 2 --merge-rate 3
 """)
 OF_PAIRED = OF_REPLAY | changes("""
