@@ -90,6 +90,8 @@ def raised_by_us(error: BaseException, on_our_behalf: Collection[str] = _PLUMBIN
 
 def check_int(name: str, value: Any, low: int, high: float = math.inf, error: type[InputError] = InputError) -> int:
     """Return `value` as an int, if it is a whole number from `low` to `high`."""
+    if type(value) is int and low <= value <= high:  # The usual case is spared the slow abstract classes.
+        return value
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
         raise error(f"{name} must be a whole number {_range_text(low, high)}, got {value!r}")
     return int(value)
@@ -99,10 +101,12 @@ def check_float(
     name: str, value: Any, low: float, high: float = math.inf, error: type[InputError] = InputError
 ) -> float:
     """Return `value` as a float, if it is a finite number from `low` to `high`."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    # NaN fails too. A float32 cannot be compared with the limit, and a huge int cannot become a float.
-    number = float(value) if is_number and not isinstance(value, numbers.Rational) else value
-    if not (is_number and low <= number <= high and abs(number) < 1e300):
+    number, is_number = value, type(value) is float  # The usual case is spared the slow abstract classes.
+    if not is_number:
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        # A float32 cannot be compared with the limit, and a huge int cannot become a float.
+        number = float(value) if is_number and not isinstance(value, numbers.Rational) else value
+    if not (is_number and low <= number <= high and abs(number) < 1e300):  # NaN fails too.
         raise error(f"{name} must be a number {_range_text(low, high)}, got {value!r}")
     return float(value) + 0.0  # Turns -0.0 into 0.0, which is equal but would be written differently.
 

@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -15,6 +17,7 @@ import oel_envs
 from oel_envs.agents import MLP, MLPActor, MLPConfig
 from oel_envs.cli import main
 from oel_envs.evaluation import Scores
+from oel_envs.levels import inspect_env
 from oel_envs.population import es, ppo
 from oel_envs.runs import resolve_args
 from oel_envs.runs.logs import read_log
@@ -636,3 +639,20 @@ def test_steps_of_es_are_those_of_the_published_formulas():
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         weights += 0.01 * 0.9999 ** (step - 1) * mean / (1 - 0.9**step) / np.sqrt(square / (1 - 0.999**step))
     np.testing.assert_allclose([agent["weights"], agent["mean"], agent["square"]], [weights, mean, square], atol=1e-5)
+
+
+def test_ppo_makes_an_agents_network_once_and_forgets_it_with_the_agent():
+    args = resolve_args("poet", poet.Args(total_steps=1, workers=1))
+    solver = ppo.ProximalPolicy(args, inspect_env(args.env_id, **args.training_arguments()), None)
+    agent = solver.new_agent(np.random.default_rng(0))
+    network = solver.network(agent)
+    assert solver.network(solver.moved(agent)) is network
+
+    weights = agent["network"]
+    changed = agent | {"network": weights | {"heads.bias": weights["heads.bias"] + 1}}
+    assert np.array_equal(solver.network(changed).arrays()["heads.bias"], weights["heads.bias"] + 1)
+
+    made = weakref.ref(network)
+    del agent, weights, network
+    gc.collect()
+    assert made() is None

@@ -1,5 +1,6 @@
 """PPO on one level, in place of ES, as in Watts (Dharna et al., 2022)."""
 
+import weakref
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import closing
@@ -32,6 +33,7 @@ class ProximalPolicy(NetworkSolver):
         self.args, self.env, self.workers = args, env, workers
         self.student = args.make_student(env, 0)
         self.plain_path = plain_path_reason(self.student)
+        self._networks: dict[tuple[int, ...], ActorCritic] = {}
 
     def learner(self, agent: Agent) -> PPO:
         learner = self.student.copy()
@@ -57,10 +59,15 @@ class ProximalPolicy(NetworkSolver):
 
     def network(self, agent: Agent) -> ActorCritic:
         """With --action-noise in place of the noise that the agent explores with."""
-        network = self.learner(agent).network
-        if (log_std := getattr(network.distribution, "log_std", None)) is not None:
-            log_std.data.fill_(np.log(max(self.args.action_noise, 1e-6)))
-        return network
+        arrays = agent["network"].values()
+        # Every retired agent tries each new level, and to make its network takes half as long as an episode.
+        if (key := tuple(map(id, arrays))) not in self._networks:
+            network = self._networks[key] = self.learner(agent).network
+            if (log_std := getattr(network.distribution, "log_std", None)) is not None:
+                log_std.data.fill_(np.log(max(self.args.action_noise, 1e-6)))
+            for array in arrays:
+                weakref.finalize(array, self._networks.pop, key, None)
+        return self._networks[key]
 
 
 def learn(

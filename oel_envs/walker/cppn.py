@@ -2,7 +2,8 @@
 
 import graphlib
 import random
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -65,16 +66,11 @@ class CppnLevel(Course):
         object.__setattr__(self, "nodes", tuple(nodes))
         object.__setattr__(self, "connections", tuple(connections))
         object.__setattr__(self, "seed", whole_field("seed", self.seed, 0, MAX_SEED))
-        self._order()
+        _check_feeds_forward(connections)
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """The network's output for each input."""
-        nodes, values = {node.id: node for node in self.nodes}, {INPUT: inputs}
-        for node in (nodes[number] for number in self._order() if number != INPUT):
-            weighted = (weight * values[source] for source, target, weight in self.connections if target == node.id)
-            total = node.bias + node.response * sum(weighted, np.zeros(len(inputs)))
-            values[node.id] = ACTIVATIONS[node.activation](total).clip(-MAX_NUMBER, MAX_NUMBER)
-        return values[OUTPUT]
+        return outputs_of(self.nodes, self.connections, inputs)
 
     def terrain(self) -> Terrain:
         outputs = self(np.pi * (np.arange(POINTS) - POINTS / 2) / (POINTS / 2))
@@ -86,14 +82,33 @@ class CppnLevel(Course):
             point += stretch_length(rng)
         return Terrain(tuple((point * SPACING, height) for point, height in enumerate(heights.tolist())))
 
-    def _order(self) -> list[int]:
-        graph = graphlib.TopologicalSorter[int]({node.id: () for node in self.nodes})
-        for source, target, _ in self.connections:
-            graph.add(target, source)
-        try:
-            return list(graph.static_order())
-        except graphlib.CycleError as error:
-            raise LevelError(f"connections form a cycle: {' -> '.join(map(str, error.args[1]))}") from None
+
+def outputs_of(nodes: Iterable[Node], connections: Iterable[Connection], inputs: np.ndarray) -> np.ndarray:
+    """What a level of these parts would give. Nothing is checked, so a mutation can try many networks quickly."""
+    by_id, values, incoming = {node.id: node for node in nodes}, {INPUT: inputs}, defaultdict(list)
+    for connection in sorted(connections):
+        incoming[connection.target].append(connection)
+
+    def value_of(number: int) -> np.ndarray:
+        if number not in values:
+            node, total = by_id[number], np.zeros(len(inputs))
+            for source, _, weight in incoming[number]:
+                total += weight * value_of(source)
+            found = ACTIVATIONS[node.activation](node.bias + node.response * total)
+            values[number] = np.minimum(np.maximum(found, -MAX_NUMBER), MAX_NUMBER)
+        return values[number]
+
+    return value_of(OUTPUT)
+
+
+def _check_feeds_forward(connections: Iterable[Connection]) -> None:
+    graph = graphlib.TopologicalSorter[int]()
+    for source, target, _ in connections:
+        graph.add(target, source)
+    try:
+        graph.prepare()
+    except graphlib.CycleError as error:
+        raise LevelError(f"connections form a cycle: {' -> '.join(map(str, error.args[1]))}") from None
 
 
 def _rows(name: str, rows: Any, columns: tuple[str, ...], limit: int) -> Any:

@@ -7,11 +7,22 @@ import numpy as np
 from oel_envs.errors import check_choice, check_int
 from oel_envs.levels import Builder, LevelSpace, NumberBuilder
 from oel_envs.walker.course import MAX_SEED
-from oel_envs.walker.cppn import ACTIVATIONS, INPUT, MAX_CONNECTIONS, MAX_NODES, OUTPUT, Connection, CppnLevel, Node
+from oel_envs.walker.cppn import (
+    ACTIVATIONS,
+    INPUT,
+    MAX_CONNECTIONS,
+    MAX_NODES,
+    OUTPUT,
+    Connection,
+    CppnLevel,
+    Node,
+    outputs_of,
+)
 from oel_envs.walker.model import SPACING
 
 _BUILT_ACTIVATIONS = ("sin", "sin", "tanh", "sigmoid")
 _ATTEMPTS = 100
+_MIDDLE = np.linspace(-1, 1, 200, endpoint=False)  # The inputs on which a mutation measures the rise.
 
 
 class CppnSpace(LevelSpace[CppnLevel]):
@@ -33,15 +44,15 @@ class CppnSpace(LevelSpace[CppnLevel]):
         """Enhanced POET's mutation: perhaps add or delete a node, perturb the numbers, and keep the rise in bounds."""
         rng, level = self._rng(rng), self.coerce(level)
         for _ in range(_ATTEMPTS):
-            child = _perturbed(level, rng)
-            outputs = child(np.linspace(-1, 1, 200, endpoint=False))
+            (nodes, connections), seed = _perturbed(level, rng), int(rng.integers(MAX_SEED))
+            outputs = outputs_of(nodes, connections, _MIDDLE)
             rise = float(outputs.max() - outputs[0])
             if rise > 1e-5:  # It is 0 if the input no longer reaches the output, or if the ground only falls.
                 wanted = rng.uniform(0.25, 0.75) if rise < 0.25 else rng.uniform(12, 16) if rise > 16 else rise
-                return dataclasses.replace(
-                    child, nodes=(child.nodes[0]._replace(response=wanted / rise), *child.nodes[1:])
-                )
-        return child  # A user's level may fall too steeply for any small change to make it rise.
+                nodes[0] = nodes[0]._replace(response=wanted / rise)
+                break
+        # The last attempt stands, since a user's level may fall too steeply for any small change to make it rise.
+        return CppnLevel(nodes=tuple(nodes), connections=tuple(connections), seed=seed)
 
     def simplest(self) -> CppnLevel:
         return CppnLevel()
@@ -76,7 +87,7 @@ class CppnSpace(LevelSpace[CppnLevel]):
         return f"CppnSpace(max_mutations={self.max_mutations})"
 
 
-def _perturbed(level: CppnLevel, rng: np.random.Generator) -> CppnLevel:
+def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Node], list[Connection]]:
     """A variation whose output has the response 1."""
 
     def nudged(number: float) -> float:
@@ -91,10 +102,9 @@ def _perturbed(level: CppnLevel, rng: np.random.Generator) -> CppnLevel:
     elif 0.1 <= change < 0.175 and len(nodes) > 1:
         gone = nodes.pop(rng.integers(1, len(nodes))).id
         connections = [connection for connection in connections if gone not in connection[:2]]
-    return CppnLevel(
-        nodes=tuple(node._replace(bias=nudged(node.bias)) for node in nodes),
-        connections=tuple(connection._replace(weight=nudged(connection.weight)) for connection in connections),
-        seed=int(rng.integers(MAX_SEED)),
+    return (
+        [Node(number, activation, nudged(bias), response) for number, activation, bias, response in nodes],
+        [Connection(source, target, nudged(weight)) for source, target, weight in connections],
     )
 
 
