@@ -48,6 +48,20 @@ def inline(function: Function) -> Function:
     return kernel(function, inline="always")
 
 
+def always_called_alike(compiled: Function) -> Function:
+    """For a kernel whose arguments never change their types, which take Numba 5 µs a call to find in large tuples."""
+    entry_points = []
+
+    def call(*arguments: Any) -> Any:
+        if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return compiled(*arguments)
+        if not entry_points:
+            entry_points.append(cast(Any, compiled).compile(tuple(map(numba.typeof, arguments))))
+        return entry_points[0](*arguments)
+
+    return cast(Function, call)
+
+
 def announcing_compilation(say: Callable[[], None]) -> AbstractContextManager[Any]:
     """Call `say` once, when this process first starts to compile. Loading from the cache does not count."""
     return event.install_listener("numba:compile", _FirstStart(say))

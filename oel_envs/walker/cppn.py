@@ -25,6 +25,7 @@ ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "square": np.square,
     "tanh": lambda x: np.tanh(2.5 * x),
 }
+_BOUNDED = {"sin", "sigmoid", "tanh"}
 
 
 class Node(NamedTuple):
@@ -40,6 +41,9 @@ class Connection(NamedTuple):
     source: int
     target: int
     weight: float
+
+
+NodeRow, ConnectionRow = tuple[int, str, float, float], tuple[int, int, float]  # Plain tuples are quicker to make.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,19 +87,21 @@ class CppnLevel(Course):
         return Terrain(tuple((point * SPACING, height) for point, height in enumerate(heights.tolist())))
 
 
-def outputs_of(nodes: Iterable[Node], connections: Iterable[Connection], inputs: np.ndarray) -> np.ndarray:
+def outputs_of(nodes: Iterable[NodeRow], connections: Iterable[ConnectionRow], inputs: np.ndarray) -> np.ndarray:
     """What a level of these parts would give. Nothing is checked, so a mutation can try many networks quickly."""
-    by_id, values, incoming = {node.id: node for node in nodes}, {INPUT: inputs}, defaultdict(list)
-    for connection in sorted(connections):
-        incoming[connection.target].append(connection)
+    by_id, values, incoming = {node[0]: node for node in nodes}, {INPUT: inputs}, defaultdict(list)
+    for source, target, weight in sorted(connections):
+        incoming[target].append((source, weight))
 
     def value_of(number: int) -> np.ndarray:
+        """Each call of NumPy costs more than its arithmetic, so none is made that would change nothing."""
         if number not in values:
-            node, total = by_id[number], np.zeros(len(inputs))
-            for source, _, weight in incoming[number]:
-                total += weight * value_of(source)
-            found = ACTIVATIONS[node.activation](node.bias + node.response * total)
-            values[number] = np.minimum(np.maximum(found, -MAX_NUMBER), MAX_NUMBER)
+            (_, activation, bias, response), total = by_id[number], None
+            for source, weight in incoming[number]:
+                total = weight * value_of(source) if total is None else total + weight * value_of(source)
+            total = np.zeros(len(inputs)) if total is None else total
+            found = ACTIVATIONS[activation](bias + (total if response == 1 else response * total))
+            values[number] = found if activation in _BOUNDED else np.minimum(np.maximum(found, -MAX_NUMBER), MAX_NUMBER)
         return values[number]
 
     return value_of(OUTPUT)

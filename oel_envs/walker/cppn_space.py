@@ -1,6 +1,8 @@
 """Sampling, mutating and building CPPN courses."""
 
 import dataclasses
+import math
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +51,7 @@ class CppnSpace(LevelSpace[CppnLevel]):
             rise = float(outputs.max() - outputs[0])
             if rise > 1e-5:  # It is 0 if the input no longer reaches the output, or if the ground only falls.
                 wanted = rng.uniform(0.25, 0.75) if rise < 0.25 else rng.uniform(12, 16) if rise > 16 else rise
-                nodes[0] = nodes[0]._replace(response=wanted / rise)
+                nodes[0] = Node(*nodes[0])._replace(response=wanted / rise)
                 break
         # The last attempt stands, since a user's level may fall too steeply for any small change to make it rise.
         return CppnLevel(nodes=tuple(nodes), connections=tuple(connections), seed=seed)
@@ -87,11 +89,16 @@ class CppnSpace(LevelSpace[CppnLevel]):
         return f"CppnSpace(max_mutations={self.max_mutations})"
 
 
-def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Node], list[Connection]]:
-    """A variation whose output has the response 1."""
+def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Any], list[Any]]:
+    """The rows of a variation whose output has the response 1."""
+
+    random, normal = rng.random, rng.standard_normal
 
     def nudged(number: float) -> float:
-        return min(max(number + rng.normal(0, 0.1), -10), 10) if rng.random() < 0.75 else number
+        if random() >= 0.75:
+            return number
+        number += 0.1 * normal()
+        return number if -10 <= number <= 10 else math.copysign(10, number)
 
     nodes, connections = [level.nodes[0]._replace(response=1.0), *level.nodes[1:]], list(level.connections)
     change = rng.random()
@@ -103,8 +110,8 @@ def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Node], 
         gone = nodes.pop(rng.integers(1, len(nodes))).id
         connections = [connection for connection in connections if gone not in connection[:2]]
     return (
-        [Node(number, activation, nudged(bias), response) for number, activation, bias, response in nodes],
-        [Connection(source, target, nudged(weight)) for source, target, weight in connections],
+        [(number, activation, nudged(bias), response) for number, activation, bias, response in nodes],
+        [(source, target, nudged(weight)) for source, target, weight in connections],
     )
 
 

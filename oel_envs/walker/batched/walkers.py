@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from oel_envs.compiled import always_called_alike
 from oel_envs.walker import model
 from oel_envs.walker.batched import layout
 from oel_envs.walker.batched.courses import compile_terrain
 from oel_envs.walker.batched.stepping import Outcome, Scratch, State, step, touch
 from oel_envs.walker.terrain import Terrain
+
+_touch, _step = always_called_alike(touch), always_called_alike(step)
 
 
 class BatchedWalkers:
@@ -54,9 +57,10 @@ class BatchedWalkers:
                 self.observe()
             moving, self._any_new = moving | is_new, False
         members = moving.nonzero()[0]
-        touch(self.state, self._scratch, members, crowding := np.empty(len(members), np.int16))
+        _touch(self.state, self._scratch, members, crowding := np.empty(len(members), np.int16))
         # All lanes pay for the most contacts that any of them has, so like goes with like.
-        step(self.state, self._scratch, members[crowding.argsort(kind="stable")], actions, outcome)
+        members, actions = members[crowding.argsort(kind="stable")], np.ascontiguousarray(actions, np.float32)
+        _step(self.state, self._scratch, members, actions, outcome)
         return outcome
 
     def observe(self) -> np.ndarray:
