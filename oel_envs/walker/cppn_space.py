@@ -13,7 +13,6 @@ from oel_envs.walker.cppn import (
     ACTIVATIONS,
     INPUT,
     MAX_CONNECTIONS,
-    MAX_NODES,
     OUTPUT,
     Connection,
     CppnLevel,
@@ -24,6 +23,8 @@ from oel_envs.walker.model import SPACING
 
 _BUILT_ACTIVATIONS = ("sin", "sin", "tanh", "sigmoid")
 _ATTEMPTS = 100
+DEEPEST = 24
+"""From so many nodes on, a mutation takes one out of the chain and adds none. Much longer chains carry no signal."""
 _MIDDLE = np.linspace(-1, 1, 200, endpoint=False)  # The inputs on which a mutation measures the rise.
 
 
@@ -102,7 +103,9 @@ def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Any], l
 
     nodes, connections = [level.nodes[0]._replace(response=1.0), *level.nodes[1:]], list(level.connections)
     change = rng.random()
-    if change < 0.1 and len(nodes) < MAX_NODES and 0 < len(connections) < MAX_CONNECTIONS:
+    if change < 0.175 and len(nodes) >= DEEPEST:
+        connections = _bypassing(nodes.pop(rng.integers(1, len(nodes))).id, connections)
+    elif change < 0.1 and 0 < len(connections) < MAX_CONNECTIONS:
         source, target, weight = connections.pop(rng.integers(len(connections)))
         nodes.append(new := Node(nodes[-1].id + 1, list(ACTIVATIONS)[rng.integers(len(ACTIVATIONS))]))
         connections += [Connection(source, new.id, 1.0), Connection(new.id, target, weight)]
@@ -113,6 +116,13 @@ def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Any], l
         [(number, activation, nudged(bias), response) for number, activation, bias, response in nodes],
         [(source, target, nudged(weight)) for source, target, weight in connections],
     )
+
+
+def _bypassing(number: int, connections: list[Connection]) -> list[Connection]:
+    """Without the node's connections, but with one from its first source to each of its targets."""
+    into = next((connection for connection in connections if connection.target == number), None)
+    kept = [connection for connection in connections if number not in connection[:2]]
+    return kept + [out._replace(source=into.source) for out in connections if into and out.source == number]
 
 
 def _from_shares(shares: np.ndarray, rng: np.random.Generator) -> CppnLevel:
