@@ -34,8 +34,8 @@ STUDIES = {"default": "", "no-lead": "--lead 0 --band 0.5 --learners 2 --reprodu
 STUDIES |= {"default-no-care": "--no-careful ", "open-ended": "--preset open-ended "}
 STUDIES |= {name: f"--preset open-ended {flags} " for name, flags in WITHOUT.items()} | DOMAINS
 CLASSES = ["", "challenging: ", "very challenging: ", "extremely challenging: "]
-EPISODES, FROM_SCRATCH = 5, 3
-MILLIONS = (5, 10, 25, 50, 100, 200, 300, 400, 1000)  # Of steps, after which ANNECS is shown.
+EPISODES = 5
+MILLIONS = (5, 10, 25, 50, 100, 200, 300, 400, 700, 1000)  # Of steps, after which ANNECS is shown.
 
 
 def mean_slope(level: Any) -> float:
@@ -101,17 +101,21 @@ def score(run_dir: Path, controls: int) -> dict[str, Any]:
 
 
 def counts(run_dir: Path) -> dict[str, Any]:
-    """The levels that were made, and the step of each rise of ANNECS."""
+    """The levels that were made, the step of each rise of ANNECS, and an iteration's cost in each tenth of the run."""
     metrics = oel_envs.load_metrics(run_dir)
     rises = np.diff(metrics["pairs/annecs"], prepend=0).astype(int)
-    return {"created": int(metrics["pairs/created"][-1]), "rises": np.repeat(metrics["step"], rises).tolist()}
+    found = {"created": int(metrics["pairs/created"][-1]), "rises": np.repeat(metrics["step"], rises).tolist()}
+    for name in ("step", "seconds"):
+        tenths = np.array_split(np.diff(metrics[name], prepend=0), min(10, len(rises)))
+        found[f"iteration_{name}"] = [round(float(tenth.mean()), 1) for tenth in tenths]
+    return found
 
 
 def learning(args: argparse.Namespace) -> None:
     flags = f"{STUDIES[args.study]}--total-steps {args.steps} --validate-every 0"
     runs = {args.runs / f"poet-{args.study}-{args.steps}-{seed}": f"{flags} --seed {seed}" for seed in args.seeds}
     train_all("poet", runs, args.jobs)
-    study, controls = {"study": args.study, "budget": args.steps}, FROM_SCRATCH * (args.study == "open-ended")
+    study, controls = {"study": args.study, "budget": args.steps}, args.from_scratch * (args.study == "open-ended")
     rows = [
         study | counts(run_dir) | ({} if args.study in DOMAINS else score(run_dir, controls)) | record(run_dir, flags)
         for run_dir, flags in runs.items()
@@ -159,6 +163,7 @@ def main() -> None:
     parser = study_parser(__doc__, STUDIES)
     parser.add_argument("--steps", type=int, default=100_000_000, help="for each run (100,000,000)")
     parser.add_argument("--seeds", type=int, nargs="+", default=[FIRST_SEED, FIRST_SEED + 1])
+    parser.add_argument("--from-scratch", type=int, default=3, help="courses of open-ended that are learned anew (3)")
     args = parser.parse_args()
     torch.set_num_threads(1)
     learning(args)

@@ -170,12 +170,24 @@ def test_mutation_takes_poets_steps():
 
 def test_cppn_mutations_grow_the_network_and_keep_the_rise_in_bounds():
     space, level, sizes = CppnSpace(seed=0), CppnLevel(), set()
-    for _ in range(200):
+    for _ in range(800):
         level = space.mutate(level)
         outputs = level(np.linspace(-1, 1, 200, endpoint=False))
         assert 0.2499 < outputs.max() - outputs[0] < 16.001
         sizes.add(len(level.nodes))
-    assert max(sizes) > 3
+    assert max(sizes) == 24
+
+
+def test_mutations_shorten_a_long_cppn_and_keep_its_chain_whole():
+    chain = [-1, *range(1, 40), 0]
+    level = CppnLevel(
+        nodes=[(n, "identity", 0, 1) for n in range(40)], connections=[(*ends, 1) for ends in pairwise(chain)]
+    )
+    space = CppnSpace(seed=0)
+    for _ in range(200):
+        level = space.mutate(level)
+        assert len(level.connections) == len(level.nodes) and np.ptp(level(np.linspace(-1, 1, 200))) > 0.2
+    assert len(level.nodes) in (23, 24)
 
 
 def test_the_builder_sets_one_number_a_step():
