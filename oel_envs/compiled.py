@@ -50,7 +50,7 @@ def inline(function: Function) -> Function:
 
 def always_called_alike(compiled: Function) -> Function:
     """For a kernel whose arguments never change their types, which take Numba 5 µs a call to find in large tuples."""
-    entry_points = []
+    entry_points: list[Any] = []
 
     def call(*arguments: Any) -> Any:
         if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]

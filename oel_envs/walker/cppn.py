@@ -43,7 +43,8 @@ class Connection(NamedTuple):
     weight: float
 
 
-NodeRow, ConnectionRow = tuple[int, str, float, float], tuple[int, int, float]  # Plain tuples are quicker to make.
+NodeRow = tuple[int, str, float, float]  # Plain tuples are quicker to make.
+ConnectionRow = tuple[int, int, float]
 
 
 @dataclass(frozen=True, kw_only=True)
