@@ -102,27 +102,20 @@ def _perturbed(level: CppnLevel, rng: np.random.Generator) -> tuple[list[Any], l
         return number if -10 <= number <= 10 else math.copysign(10, number)
 
     nodes, connections = [level.nodes[0]._replace(response=1.0), *level.nodes[1:]], list(level.connections)
-    change = rng.random()
-    if change < 0.175 and len(nodes) >= DEEPEST:
-        connections = _bypassing(nodes.pop(rng.integers(1, len(nodes))).id, connections)
-    elif change < 0.1 and 0 < len(connections) < MAX_CONNECTIONS:
+    change, is_deep = rng.random(), len(nodes) >= DEEPEST
+    if change < 0.1 and not is_deep and 0 < len(connections) < MAX_CONNECTIONS:
         source, target, weight = connections.pop(rng.integers(len(connections)))
         nodes.append(new := Node(nodes[-1].id + 1, list(ACTIVATIONS)[rng.integers(len(ACTIVATIONS))]))
         connections += [Connection(source, new.id, 1.0), Connection(new.id, target, weight)]
-    elif 0.1 <= change < 0.175 and len(nodes) > 1:
+    elif (0 if is_deep else 0.1) <= change < 0.175 and len(nodes) > 1:
         gone = nodes.pop(rng.integers(1, len(nodes))).id
+        if is_deep and (into := next((one for one in connections if one.target == gone), None)):
+            connections += [out._replace(source=into.source) for out in connections if out.source == gone]
         connections = [connection for connection in connections if gone not in connection[:2]]
     return (
         [(number, activation, nudged(bias), response) for number, activation, bias, response in nodes],
         [(source, target, nudged(weight)) for source, target, weight in connections],
     )
-
-
-def _bypassing(number: int, connections: list[Connection]) -> list[Connection]:
-    """Without the node's connections, but with one from its first source to each of its targets."""
-    into = next((connection for connection in connections if connection.target == number), None)
-    kept = [connection for connection in connections if number not in connection[:2]]
-    return kept + [out._replace(source=into.source) for out in connections if into and out.source == number]
 
 
 def _from_shares(shares: np.ndarray, rng: np.random.Generator) -> CppnLevel:
